@@ -1,0 +1,21 @@
+"""A 3D file or array becomes a `Cloud`. Only NumPy loads until a format needs its library."""
+
+from .cloud import UP_AXES, Cloud
+from .errors import ShapeError
+from .limits import MAX_BYTES
+from .load import load_cloud
+from .packing import Source, pack
+from .readers import SUFFIXES
+from .upload import Upload
+
+__all__ = [
+    "MAX_BYTES",
+    "SUFFIXES",
+    "UP_AXES",
+    "Cloud",
+    "ShapeError",
+    "Source",
+    "Upload",
+    "load_cloud",
+    "pack",
+]

@@ -1,0 +1,78 @@
+"""What a reader returns, and what sampling makes of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .texture import Texture
+
+
+@dataclass
+class Points:
+    """A cloud as separate columns, so that they can be views into the file's own records."""
+
+    xyz: Sequence[np.ndarray]
+    rgb: Sequence[np.ndarray] | None = None
+    # A position is xyz * scale + offset.
+    scale: np.ndarray = field(default_factory=lambda: np.ones(3))
+    offset: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    dropped: int = 0
+    notes: list[str] = field(default_factory=list)
+    up: str = "z"
+
+
+@dataclass
+class Corners:
+    """A value at each corner of each triangle: `values[index]`, with `index` [F, 3]."""
+
+    values: np.ndarray
+    index: np.ndarray
+
+    @classmethod
+    def per_face(cls, values: np.ndarray, face: np.ndarray) -> "Corners":
+        return cls(values, np.broadcast_to(face[:, None], (len(face), 3)))
+
+    def at(self, faces: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Interpolate at barycentric `weights` [n, 3] within `faces` [n]."""
+        return np.einsum("nc,ncd->nd", weights, self.values[self.index[faces]])
+
+
+@dataclass
+class Part:
+    """Triangles with one material, placed in the world once or many times.
+
+    The colour is the product of `color`, `colors` and `texture`, all from 0 to 1.
+    """
+
+    positions: Corners
+    placements: np.ndarray = field(default_factory=lambda: np.eye(4)[None])
+    color: np.ndarray | None = None
+    colors: Corners | None = None
+    texture: Texture | None = None
+    uv: Corners | None = None  # v runs up the image
+    linear: bool = False  # `color` and `colors` are linear light; textures are always sRGB
+    cutoff: float = 0.0  # texels with less alpha than this are holes
+
+    @property
+    def textured(self) -> bool:
+        return self.texture is not None and self.uv is not None
+
+
+@dataclass
+class Mesh:
+    parts: list[Part]
+    notes: list[str] = field(default_factory=list)
+    up: str = "z"
+
+
+@dataclass
+class Sample:
+    """Points in the file's frame, with facts about the whole of what they were drawn from."""
+
+    xyz: np.ndarray  # float64 [n, 3]
+    rgb: np.ndarray | None  # sRGB [n, 3]
+    bounds: np.ndarray  # [2, 3]
+    read: int  # points or triangles
+    dropped: int
+    notes: list[str]

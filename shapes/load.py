@@ -1,0 +1,66 @@
+"""From any source to a `Cloud`: read, sample, normalise."""
+
+import numpy as np
+
+from .cloud import TO_Z_UP, UP_AXES, Cloud
+from .colors import GREY
+from .errors import Unreadable, reading
+from .geometry import Mesh, Points
+from .packing import Source, pack
+from .readers import read
+from .surface import sample_surface
+from .thinning import thin
+
+
+def load_cloud(source: Source, count: int, *, up: str | None = None, seed: int = 0) -> Cloud:
+    """Sample `count` points from a path, an `Upload`, an array or a tensor.
+
+    `up` overrules the format's convention. The same content and seed give the same cloud.
+    Raises `ShapeError` for anything that cannot be read.
+    """
+    if count < 1:
+        raise ValueError(f"count must be at least 1, not {count}")
+    check_up(up)
+    upload = pack(source)
+    with reading(upload.name):
+        return to_cloud(read(upload), count, up, seed)
+
+
+def check_up(up: str | None) -> None:
+    if up is not None and up not in UP_AXES:
+        raise ValueError(f"up must be one of {', '.join(UP_AXES)}, not {up!r}")
+
+
+def to_cloud(shape: Mesh | Points, count: int, up: str | None, seed: int) -> Cloud:
+    rng = np.random.default_rng(seed)
+    is_mesh = isinstance(shape, Mesh)
+    sample = sample_surface(shape, count, rng) if is_mesh else thin(shape, count, rng)
+    extent = float(np.linalg.norm(sample.bounds[1] - sample.bounds[0]))
+    center = sample.xyz.mean(axis=0)
+    radius = float(np.linalg.norm(sample.xyz - center, axis=1).max()) or extent
+    if not np.isfinite([extent, radius]).all():
+        raise Unreadable("its coordinates are too large to measure")
+    if extent == 0:
+        raise Unreadable("it has collapsed, with every point at the same place")
+
+    notes = [*shape.notes, *sample.notes]
+    if up is None:
+        up = shape.up
+        notes.insert(0, f"{up.upper()} is up, by the format's convention.")
+    if sample.rgb is None:
+        notes.append("It has no colour, so the model sees it grey.")
+    points = np.empty((count, 6), dtype=np.float32)
+    points[:, :3] = (sample.xyz - center) / radius @ TO_Z_UP[up].T
+    points[:, 3:] = GREY if sample.rgb is None else sample.rgb
+    return Cloud(
+        points=points,
+        has_color=sample.rgb is not None,
+        up=up,
+        center=center,
+        radius=radius,
+        bounds=sample.bounds,
+        kind="mesh" if is_mesh else "points",
+        read=sample.read,
+        dropped=sample.dropped,
+        assumed=tuple(dict.fromkeys(notes)),
+    )

@@ -1,0 +1,127 @@
+"""Paths, arrays and tensors become an `Upload`. No other module opens a file."""
+
+import io
+import os
+import pickle
+from pathlib import Path, PureWindowsPath
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .errors import Unreadable, base_name, reading
+from .limits import MAX_BYTES, MAX_FILES, check
+from .readers import check_suffix
+from .references import visit_side_files
+from .upload import Upload, relative_name
+
+# Any stands for arrays, tensors and nested lists; naming torch here would import it.
+Source: TypeAlias = str | os.PathLike[str] | Upload | Any
+
+_IMAGES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tga", ".tif", ".tiff", ".gif", ".dds"}
+_USUAL_FOLDERS = ("", "textures", "../textures", "../materials/textures")
+
+
+def pack(source: Source) -> Upload:
+    """Everything that reading `source` takes, in memory and ready to send."""
+    if isinstance(source, Upload):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        with reading("the array"):
+            return _pack_arrays("array", source)
+    path = Path(source)
+    with reading(path.name):
+        try:
+            return _pack_path(path)
+        except OSError as error:
+            raise Unreadable((error.strerror or "it cannot be opened").lower()) from error
+
+
+def _pack_path(path: Path) -> Upload:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise Unreadable("it is a folder" if path.is_dir() else "it is not an ordinary file")
+    check_suffix(path.suffix.lower())
+    check(size, MAX_BYTES, "bytes")
+    if not size:
+        raise Unreadable("it is empty")
+    if path.suffix.lower() == ".pt":
+        return _pack_tensors(path)
+    model = Upload(path.name, path.read_bytes())
+    side_files: dict[str, bytes] = {}
+    asked: set[str] = set()
+
+    def fetch(reference: str) -> bytes | None:
+        nonlocal size
+        name = relative_name(reference)
+        if name not in asked:
+            asked.add(name)
+            check(len(asked), MAX_FILES, "references to other files")
+            if found := _find(path.parent, name):
+                size += found.stat().st_size
+                check(size, MAX_BYTES, "bytes with its side files")
+                side_files[name] = found.read_bytes()
+        return side_files.get(name)
+
+    visit_side_files(model, fetch)
+    return Upload(model.name, model.data, side_files)
+
+
+def _find(folder: Path, name: str) -> Path | None:
+    """Look in the model's folder, and for an image also in its parent; never anywhere else.
+
+    A model may come from a stranger, and what it names is sent to the server. An absolute path is
+    the author's own, so only its last part is of use.
+    """
+    climbs = 1 if PureWindowsPath(name).suffix.lower() in _IMAGES else 0
+    usual = [f"{place}/{base_name(name)}".lstrip("/") for place in _USUAL_FOLDERS]
+    for candidate in (name, *usual):
+        steps = candidate.split("/")
+        if PureWindowsPath(candidate).anchor or steps.count("..") > climbs:
+            continue
+        path = folder
+        for step in steps:
+            path = _entry(path, step)
+        if os.path.isfile(path):
+            return path
+    return None
+
+
+def _entry(folder: Path, name: str) -> Path:
+    """`folder / name` in whatever case it exists, as on the systems where models are made."""
+    if os.path.exists(folder / name) or not os.path.isdir(folder):
+        return folder / name
+    alike = (entry for entry in os.listdir(folder) if entry.lower() == name.lower())
+    return folder / min(alike, default=name)
+
+
+def _pack_tensors(path: Path) -> Upload:
+    import torch
+
+    try:
+        content = torch.load(io.BytesIO(path.read_bytes()), map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise Unreadable("it is damaged or holds Python objects other than tensors") from error
+    return _pack_arrays(path.name, content)
+
+
+def _pack_arrays(stem: str, content: Any) -> Upload:
+    stream = io.BytesIO()
+    if isinstance(content, dict):
+        arrays = {str(k): _as_array(v) for k, v in content.items() if hasattr(v, "shape")}
+        np.savez(stream, allow_pickle=False, **arrays)
+        return Upload(f"{stem}.npz", stream.getvalue())
+    np.save(stream, _as_array(content), allow_pickle=False)
+    return Upload(f"{stem}.npy", stream.getvalue())
+
+
+def _as_array(content: Any) -> np.ndarray:
+    if hasattr(content, "detach"):
+        content = content.detach().cpu()
+        # NumPy has no bfloat16.
+        narrow = content.is_floating_point() and content.element_size() < 4
+        content = (content.float() if narrow else content).numpy()
+    array = np.asarray(content)
+    if array.dtype.kind not in "fiuV":
+        raise Unreadable("it is not an array of numbers")
+    check(array.nbytes, MAX_BYTES, "bytes")
+    return array

@@ -1,0 +1,144 @@
+"""GLB and glTF: primitives and their materials."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from ..colors import GREY, full_scale, to_linear, to_srgb, to_unit
+from ..geometry import Corners, Mesh, Part, Points
+from ..limits import MAX_INSTANCES, MAX_POINTS, MAX_TRIANGLES, check
+from ..measure import place
+from ..references import gltf_color_texture, gltf_image
+from ..texture import Texture, Wrap, open_texture
+from ..upload import Upload
+from .gltf_data import GltfData, Json
+from .gltf_scene import placements
+from .polygons import unstrip
+
+_POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
+_WRAPS: dict[int, Wrap] = {33071: "clamp", 33648: "mirror"}
+_FAINTEST_BLEND = 0.1
+_WRITES_SRGB = re.compile(r"UniGLTF-1\.([01]?\d|2[0-7])")
+
+
+def read(upload: Upload) -> Mesh | Points:
+    data = GltfData(upload)
+    mesh = Mesh([], up="y")
+    textures: dict[int, Texture | None] = {}
+    clouds = []
+    instances = corners = 0
+    for (index, skin), matrices in placements(data).items():
+        entry = data.document["meshes"][index]
+        for primitive in entry["primitives"]:
+            mode, attributes = primitive.get("mode", _TRIANGLES), primitive["attributes"]
+            if "POSITION" not in attributes or mode not in (_POINTS, _TRIANGLES, _STRIP, _FAN):
+                continue
+            copies = matrices if skin is None else np.eye(4)[None]
+            accessor = data.document["accessors"][primitive.get("indices", attributes["POSITION"])]
+            corners += accessor["count"] * len(copies)
+            check(corners // 3, MAX_TRIANGLES, "triangles or more with all its instances")
+            check(instances := instances + len(copies), MAX_INSTANCES, "instances or more")
+            vertices = _posed(data, primitive, entry, None if skin is None else matrices)
+            colors = _vertex_colors(data, attributes)
+            if mode == _POINTS:
+                clouds.append((vertices, colors, copies))
+                continue
+            faces = _faces(data, primitive, len(vertices))
+            part = Part(Corners(vertices, faces), copies, linear=True)
+            part.colors = None if colors is None else Corners(colors, faces)
+            if "material" in primitive:
+                _apply_material(part, data, primitive, textures, mesh.notes)
+            mesh.parts.append(part)
+    return _merge_clouds(clouds) if clouds and not mesh.parts else mesh
+
+
+def _posed(data: GltfData, primitive: Json, mesh: Json, joints: np.ndarray | None) -> np.ndarray:
+    """Positions as a viewer first shows them: default morph weights, then the skin at rest."""
+    attributes = primitive["attributes"]
+    vertices = data.array(attributes["POSITION"])
+    for weight, target in zip(mesh.get("weights", []), primitive.get("targets", []), strict=False):
+        if weight and "POSITION" in target:
+            vertices = vertices + weight * data.array(target["POSITION"])
+    if joints is None or "JOINTS_0" not in attributes:
+        return vertices
+    weights, bones = data.array(attributes["WEIGHTS_0"]), data.array(attributes["JOINTS_0"])
+    moved = sum(weights[:, [i]] * place(joints[bones[:, i]], vertices) for i in range(4))
+    total = weights.sum(axis=1, keepdims=True)
+    return np.where(total > 0, moved / total, vertices)
+
+
+def _faces(data: GltfData, primitive: Json, vertex_count: int) -> np.ndarray:
+    has_indices = "indices" in primitive
+    indices = data.array(primitive["indices"]).ravel() if has_indices else np.arange(vertex_count)
+    if primitive.get("mode", _TRIANGLES) == _TRIANGLES:
+        return indices[: len(indices) // 3 * 3].reshape(-1, 3)
+    faces = unstrip(indices)
+    if primitive["mode"] == _FAN:
+        faces[:, 0] = indices[0]
+    return faces
+
+
+def _vertex_colors(data: GltfData, attributes: Json) -> np.ndarray | None:
+    if "COLOR_0" not in attributes:
+        return None
+    colors = data.array(attributes["COLOR_0"])[:, :3]
+    return to_unit(colors, full_scale([colors]))
+
+
+def _apply_material(
+    part: Part,
+    data: GltfData,
+    primitive: Json,
+    textures: dict[int, Texture | None],
+    notes: list[str],
+) -> None:
+    material = data.document["materials"][primitive["material"]]
+    glossy = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
+    metallic = material.get("pbrMetallicRoughness", {})
+    if factor := glossy.get("diffuseFactor") or metallic.get("baseColorFactor"):
+        part.color = np.array(factor[:3], dtype=np.float64)
+        if _WRITES_SRGB.fullmatch(data.document["asset"].get("generator", "")):
+            part.color = to_linear(part.color)
+            notes.append("Its material colours are taken as sRGB, as early UniGLTF wrote them.")
+    cutoffs = {"MASK": material.get("alphaCutoff", 0.5), "BLEND": _FAINTEST_BLEND}
+    part.cutoff = cutoffs.get(material.get("alphaMode"), 0.0)
+
+    reference = gltf_color_texture(material)
+    if reference is None or (image := gltf_image(data.document, reference)) is None:
+        return
+    if image not in textures:
+        textures[image] = open_texture(*data.image(image), notes)
+    transform = reference.get("extensions", {}).get("KHR_texture_transform", {})
+    channel = f"TEXCOORD_{transform.get('texCoord', reference.get('texCoord', 0))}"
+    if (texture := textures[image]) is None or channel not in primitive["attributes"]:
+        return
+    entry = data.document["textures"][reference["index"]]
+    sampler = data.document["samplers"][entry["sampler"]] if "sampler" in entry else {}
+    across, down = (_WRAPS.get(sampler.get(key, 0), "repeat") for key in ("wrapS", "wrapT"))
+    part.texture = replace(texture, wrap=(across, down))
+    uv = data.array(primitive["attributes"][channel])
+    part.uv = Corners(_transform_uv(uv, transform), part.positions.index)
+
+
+def _transform_uv(uv: np.ndarray, transform: Json) -> np.ndarray:
+    """Apply KHR_texture_transform, and turn v, which runs down the image in glTF."""
+    u, v = uv[:, 0], uv[:, 1]
+    if transform:
+        (width, height), angle = transform.get("scale", (1, 1)), transform.get("rotation", 0)
+        (left, top), cos, sin = transform.get("offset", (0, 0)), np.cos(angle), np.sin(angle)
+        u, v = left + cos * width * u + sin * height * v, top - sin * width * u + cos * height * v
+    return np.column_stack([u, 1 - v])
+
+
+def _merge_clouds(clouds: list[tuple[np.ndarray, np.ndarray | None, np.ndarray]]) -> Points:
+    check(sum(len(xyz) * len(copies) for xyz, _, copies in clouds), MAX_POINTS, "points")
+    xyz = np.concatenate([place(m[:, None], xyz).reshape(-1, 3) for xyz, _, m in clouds])
+    points = Points(list(xyz.T), up="y")
+    if any(colors is not None for _, colors, _ in clouds):
+        rgb = [
+            np.tile(np.full(xyz.shape, GREY) if colors is None else to_srgb(colors), (len(m), 1))
+            for xyz, colors, m in clouds
+        ]
+        points.rgb = list(np.concatenate(rgb).T)
+    return points

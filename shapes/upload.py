@@ -1,0 +1,47 @@
+"""A file in memory, with the side files that it may refer to."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PureWindowsPath
+from urllib.parse import unquote
+
+from .errors import base_name
+
+
+def relative_name(reference: str) -> str:
+    """One spelling for a side file, however the model's author wrote its path."""
+    return posixpath.normpath(unquote(reference).strip().strip('"').replace("\\", "/"))
+
+
+@dataclass(frozen=True)
+class Upload:
+    """Untrusted bytes. Readers see nothing else, so they reach neither the disk nor a URL."""
+
+    name: str
+    data: bytes = field(repr=False)
+    side_files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+    @property
+    def suffix(self) -> str:
+        return PureWindowsPath(self.name).suffix.lower()
+
+    def side_file(self, reference: str) -> bytes | None:
+        """The side file that a model means: by path, then in any case, then by base name."""
+        wanted = relative_name(reference)
+        for spelling in (wanted, wanted.lower(), base_name(wanted).lower()):
+            if spelling in self._spellings:
+                return self.side_files[self._spellings[spelling]]
+        return None
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        paths = {relative_name(name): name for name in sorted(self.side_files, reverse=True)}
+        any_case = {path.lower(): name for path, name in paths.items()}
+        return {base_name(path): name for path, name in any_case.items()} | any_case | paths
+
+
+def as_text(data: bytes) -> str:
+    """Numbers and keywords are ASCII, so only names and comments can suffer from this."""
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
