@@ -1,16 +1,20 @@
 """Nearest neighbour search."""
 
-import torch
 from torch import Tensor
 
-from . import cpu
-from .checks import checked
+from . import ops
 
 
 def knn(points: Tensor, queries: Tensor, k: int, lengths: Tensor | None = None) -> Tensor:
-    """Return the indices [B, M, k] of the points nearest to queries[B, M, 3], nearest first."""
-    out = torch.empty(*queries.shape[:2], k, dtype=torch.int64)
-    cpu.search(
-        *checked(points, lengths, k), queries.detach().float().contiguous().numpy(), out.numpy()
-    )
-    return out
+    """Find the `k` points nearest to each query, exactly.
+
+    Args:
+        points: [B, N, C] of any floating-point type, with x, y and z first.
+        queries: [B, M, 3] on the same device. Further channels are ignored.
+        k: How many to find; at most the number of points in each cloud.
+        lengths: [B] integers. Cloud b is points[b, :lengths[b]], and the rest is ignored.
+
+    Returns:
+        int64 indices [B, M, k], nearest first. The lowest index wins a tie.
+    """
+    return ops.search(points, queries, k, lengths)

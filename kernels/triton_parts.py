@@ -1,0 +1,61 @@
+"""Device functions that the Triton kernels share.
+
+The kernels read a cloud as planes: all its x, then all y, then all z, so that loads coalesce.
+They handle squared distances as int32 bits, which keep their order and reduce in one instruction.
+Loops over run-time bounds use `while`, since `range` fails on them in Triton 3.6's interpreter.
+"""
+
+import triton
+import triton.language as tl
+
+FAR = tl.constexpr(0x7FFFFFFF)  # Above the bits of every distance, and above every index.
+CLOSED = tl.constexpr(-1)  # The gap of a point that cannot be chosen.
+
+
+@triton.jit
+def cloud_length(lengths, cloud, size):
+    """The number of points in a cloud. `lengths` may be None."""
+    length = size
+    if lengths is not None:
+        length = tl.load(lengths + cloud).to(tl.int32)
+    return length
+
+
+@triton.jit
+def load_points(planes, size, index, mask):
+    """The (x, y, z) at `index`, or zeros where `mask` is false."""
+    at = planes + index
+    return tl.load(at, mask, 0.0), tl.load(at + size, mask, 0.0), tl.load(at + 2 * size, mask, 0.0)
+
+
+@triton.jit
+def load_row(rows, row):
+    """The (x, y, z) of a row of an [M, 3] array."""
+    return tl.load(rows + 3 * row), tl.load(rows + 3 * row + 1), tl.load(rows + 3 * row + 2)
+
+
+@triton.jit
+def record_sample(planes, size, index, samples, centres, step):
+    """Write point `index` and its coordinates as sample `step`, and return the coordinates."""
+    point = (
+        tl.load(planes + index),
+        tl.load(planes + size + index),
+        tl.load(planes + 2 * size + index),
+    )
+    tl.store(samples + step, index)
+    for axis in tl.static_range(3):
+        tl.store(centres + 3 * step + axis, point[axis])
+    return point
+
+
+@triton.jit
+def distance_bits(points, point):
+    """The bits of the squared distances between two (x, y, z) that broadcast together."""
+    x, y, z = points[0] - point[0], points[1] - point[1], points[2] - point[2]
+    return (x * x + y * y + z * z).to(tl.int32, bitcast=True)
+
+
+@triton.jit
+def pack(high, low):
+    """An int64 key that orders by `high`, then by `low`, which is not negative."""
+    return high.to(tl.int64) << 32 | low.to(tl.int64)
