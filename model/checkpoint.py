@@ -1,0 +1,97 @@
+"""Finding a checkpoint, and reading its parts without building the decoder."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HFValidationError
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+from transformers import AutoTokenizer
+
+from .config import ModelError, ShapeChatConfig
+from .tower import PointTower
+
+DEFAULT_MODEL = Path(__file__).parent / "default"
+POINT_TOKEN = "<|point|>"
+_HUB_FILES = ["*.json", "*.safetensors", "*.jinja", "merges.txt", "vocab.txt", "tokenizer.model"]
+
+
+def locate(source: str | Path | None) -> Path:
+    """The folder for a path, a hub id or `hub-id@revision`; the packaged model for None."""
+    if source is None:
+        return DEFAULT_MODEL
+    if Path(source).is_dir():
+        return Path(source)
+    name, _, revision = str(source).partition("@")
+    fetch = partial(snapshot_download, name, revision=revision or None, allow_patterns=_HUB_FILES)
+    try:
+        # Once a model is cached, nothing asks the network about it.
+        with suppress(FileNotFoundError):
+            return Path(str(fetch(local_files_only=True)))
+        return Path(str(fetch()))
+    except (OSError, HFValidationError) as error:
+        raise ModelError(
+            f"{source} is not a folder, and could not be fetched from the Hugging Face hub."
+        ) from error
+
+
+def read_config(folder: Path) -> ShapeChatConfig:
+    fields, _ = ShapeChatConfig.get_config_dict(folder)
+    if fields.get("model_type") != ShapeChatConfig.model_type:
+        raise ModelError(f"{folder} does not hold a shapechat model.")
+    return ShapeChatConfig(**fields)
+
+
+def read_tensors(folder: Path, prefix: str) -> dict[str, Tensor]:
+    """The tensors whose names start with `prefix`, keyed by the rest of their names."""
+    tensors = {}
+    for path in sorted(folder.glob("model*.safetensors")):
+        try:
+            with safe_open(path, framework="pt") as file:
+                names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
+                tensors |= {name.removeprefix(prefix): file.get_tensor(name) for name in names}
+        except SafetensorError as error:
+            raise ModelError(f"{path} is damaged ({error}).") from error
+    return tensors
+
+
+def refuse_tensors(problem: str, names: Iterable[str]) -> None:
+    if names := sorted(names):
+        raise ModelError(f"The checkpoint's tensor {names[0]} is {problem}.")
+
+
+def fill(module: nn.Module, tensors: dict[str, Tensor], containing: str = "") -> None:
+    """Copy in `tensors`, which must be exactly the module's whose names have `containing`."""
+    wanted = {name: t.shape for name, t in module.state_dict().items() if containing in name}
+    refuse_tensors("missing", wanted.keys() - tensors.keys())
+    refuse_tensors("not part of the model", tensors.keys() - wanted.keys())
+    refuse_tensors("the wrong shape", (n for n in wanted if tensors[n].shape != wanted[n]))
+    module.load_state_dict(tensors, strict=False)
+
+
+def load_tower(folder: Path, config: ShapeChatConfig) -> PointTower:
+    tower = PointTower(config.tower_config, config.text_config.hidden_size)
+    fill(tower, read_tensors(folder, "tower."))
+    return tower.eval()
+
+
+def load_tokenizer(folder: Path) -> Any:
+    return tokenizer_with_point(locate(read_config(folder).base_decoder or folder))
+
+
+def tokenizer_with_point(folder: Path) -> Any:
+    tokenizer: Any = AutoTokenizer.from_pretrained(folder)
+    tokenizer.add_tokens([POINT_TOKEN], special_tokens=True)
+    return tokenizer
+
+
+def resolve_dtype(name: str, device: torch.device) -> torch.dtype:
+    """By default float32 on a CPU, since many have no fast 16-bit arithmetic."""
+    if name == "auto":
+        return torch.float32 if device.type == "cpu" else torch.bfloat16
+    return getattr(torch, name)

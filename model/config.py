@@ -1,0 +1,93 @@
+"""Every size and setting of a model, as stored in its `config.json`."""
+
+from dataclasses import field
+from typing import Any, ClassVar
+
+from transformers import AutoConfig, LlamaConfig, PreTrainedConfig
+
+FORMAT_VERSION = 1
+
+
+class ModelError(ValueError):
+    """A model, checkpoint or prompt that cannot be used. The message is one plain sentence."""
+
+
+class TowerConfig(PreTrainedConfig):
+    """From cloud to prefix. The defaults are ReCon++ large with ShapeLLM's projectors."""
+
+    model_type = "shapechat_tower"
+
+    points: int = 10_000
+    groups: int = 512
+    group_size: int = 32
+    #: The patch embedder's three inner widths.
+    patch_widths: list[int] = field(default_factory=lambda: [128, 256, 512])
+    position_width: int = 128
+    width: int = 1024
+    depth: int = 24
+    heads: int = 16
+    queries: int = 16
+    #: The inner widths of each projector.
+    projector_widths: list[int] = field(default_factory=lambda: [1024, 2048])
+    #: Tokens that the position and local streams are each pooled to; None keeps one a group.
+    pooled_tokens: int | None = None
+    #: Learned tokens after each of the three streams.
+    prompt_tokens: int = 32
+    #: Hub id of the frozen text encoder that the embedding head is aligned with; None for no head.
+    text_encoder: str | None = None
+    embedding_width: int = 0
+    #: The words that `candidates` ranks by default.
+    labels: list[str] = field(default_factory=list)
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.width % self.heads:
+            raise ModelError(f"A width of {self.width} does not divide into {self.heads} heads.")
+        if max(self.groups, self.group_size) > self.points:
+            raise ModelError("Neither groups nor group_size may exceed points.")
+        if not 0 < self.stream_tokens <= self.groups:
+            raise ModelError("pooled_tokens must lie between 1 and groups.")
+        super().__post_init__(**kwargs)
+
+    @property
+    def stream_tokens(self) -> int:
+        return self.groups if self.pooled_tokens is None else self.pooled_tokens
+
+    @property
+    def prefix_length(self) -> int:
+        return 2 * self.stream_tokens + self.queries + 3 * self.prompt_tokens
+
+
+class ShapeChatConfig(PreTrainedConfig):
+    model_type = "shapechat"
+    sub_configs: ClassVar[dict[str, Any]] = {"text_config": AutoConfig, "tower_config": TowerConfig}
+
+    # Either may be given as a dict, which is how `config.json` holds them.
+    text_config: Any = None
+    tower_config: Any = None
+    format_version: int = FORMAT_VERSION
+    #: The id that stands for the object in a prompt. It may lie past the decoder's vocabulary.
+    point_token_id: int = 0
+    system_prompt: str = ""
+    #: How the model was taught to reason: "tagged", "unmarked" or "none".
+    style: str = "tagged"
+    #: Where the frozen decoder comes from; None when the checkpoint holds the decoder itself.
+    base_decoder: str | None = None
+    #: Arguments of the `peft.LoraConfig` whose matrices the checkpoint holds.
+    lora: dict[str, Any] | None = None
+    tie_word_embeddings: bool = False
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ModelError(
+                f"This model has format version {self.format_version} and needs a newer shapechat."
+            )
+        if isinstance(self.text_config, dict):
+            self.text_config = AutoConfig.for_model(**self.text_config)
+        self.text_config = self.text_config or LlamaConfig()
+        if not isinstance(self.tower_config, TowerConfig):
+            self.tower_config = TowerConfig(**(self.tower_config or {}))
+        self.tie_word_embeddings = self.text_config.tie_word_embeddings
+        super().__post_init__(**kwargs)
+
+
+AutoConfig.register(ShapeChatConfig.model_type, ShapeChatConfig, exist_ok=True)

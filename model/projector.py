@@ -1,0 +1,56 @@
+"""The three projectors, which turn the encoder's streams into the decoder's prefix."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from .config import TowerConfig
+from .encoder import Features
+
+
+class StreamProjector(nn.Module):
+    """An MLP on each token, then learned prompt tokens."""
+
+    def __init__(self, config: TowerConfig, hidden_size: int) -> None:
+        super().__init__()
+        widths = [config.width, *config.projector_widths]
+        layers: list[nn.Module] = []
+        for inputs, outputs in pairwise(widths):
+            layers += [nn.Linear(inputs, outputs), nn.LayerNorm(outputs), nn.GELU()]
+        self.mlp = nn.Sequential(*layers, nn.Linear(widths[-1], hidden_size))
+        self.prompt = nn.Parameter(torch.zeros(1, config.prompt_tokens, hidden_size))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        tokens = self.mlp(tokens)
+        return torch.cat([tokens, self.prompt.to(tokens.dtype).expand(len(tokens), -1, -1)], dim=1)
+
+
+def pool_regions(tokens: Tensor, centres: Tensor, count: int) -> Tensor:
+    """Average each patch into the nearest of the first `count` centres.
+
+    Any leading run of a farthest point sample is itself one, so the regions cover the object.
+    """
+    distances = (centres[:, :count, None] - centres[:, None]).square().sum(-1)
+    regions = torch.arange(count, device=tokens.device)[:, None]
+    members = (distances.argmin(1, keepdim=True) == regions).to(tokens.dtype)
+    return members / members.sum(-1, keepdim=True).clamp(min=1) @ tokens
+
+
+class Projector(nn.Module):
+    """The prefix is the position stream, the local stream, then the global one."""
+
+    def __init__(self, config: TowerConfig, hidden_size: int) -> None:
+        super().__init__()
+        self.pooled_tokens = config.pooled_tokens
+        self.position = StreamProjector(config, hidden_size)
+        self.local = StreamProjector(config, hidden_size)
+        self.queries = StreamProjector(config, hidden_size)
+
+    def forward(self, features: Features) -> Tensor:
+        position, local = features.position, features.local
+        if self.pooled_tokens is not None:
+            position = pool_regions(position, features.centres, self.pooled_tokens)
+            local = pool_regions(local, features.centres, self.pooled_tokens)
+        streams = self.position(position), self.local(local), self.queries(features.queries)
+        return torch.cat(streams, dim=1)

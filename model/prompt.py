@@ -1,0 +1,98 @@
+"""The one prompt format that training, evaluation and serving share."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .config import ModelError, ShapeChatConfig
+
+THINK_OPEN = "<think>\n"
+THINK_CLOSE = "</think>"
+#: Unmarked reasoning has no opening marker, so the question asks for it instead.
+_UNMARKED_CUE = "\nReason step by step."
+#: Stands in for each message while the chat template is rendered.
+_SLOT = "\ue000"
+
+
+class Exchange(NamedTuple):
+    """A finished turn. Its reasoning is left out of later prompts."""
+
+    question: str
+    answer: str
+
+
+class Prompt(NamedTuple):
+    #: Holds `point_token_id` once for each token of the prefix.
+    ids: list[int]
+    #: Which of `ids` the assistant wrote, or is to write.
+    is_reply: list[bool]
+
+
+class PromptBuilder:
+    """Lays messages out in the decoder's own chat template.
+
+    The template sees only stand-ins, and each message is tokenised apart as plain text. So a
+    marker that a user types stays text, and a template cannot strip the reasoning from a reply.
+    """
+
+    def __init__(self, tokenizer: Any, config: ShapeChatConfig) -> None:
+        if not tokenizer.chat_template:
+            raise ModelError("The decoder's tokenizer has no chat template.")
+        self.tokenizer, self._config = tokenizer, config
+        self.stop_id: int = tokenizer.eos_token_id
+
+    def build(
+        self,
+        history: Sequence[Exchange],
+        question: str,
+        *,
+        reasoning: bool = True,
+        reply: str | None = None,
+    ) -> Prompt:
+        """The prompt for the next reply; for training, followed by that `reply` and its end."""
+        style = self._config.style if reasoning else "none"
+        if style == "unmarked":
+            question += _UNMARKED_CUE
+        messages = [
+            self._config.system_prompt,
+            *(text for turn in history for text in turn),
+            question,
+        ]
+        *frames, opening = self._frames(len(history))
+        prompt = Prompt([], [])
+        for index, (frame, message) in enumerate(zip(frames, messages, strict=True)):
+            _extend(prompt, self._markup(frame))
+            if index == 1:
+                _extend(
+                    prompt, [self._config.point_token_id] * self._config.tower_config.prefix_length
+                )
+                _extend(prompt, self._text("\n"))
+            _extend(prompt, self._text(message), is_reply=index > 0 and index % 2 == 0)
+        # Some templates open the reasoning themselves. Here the style decides.
+        _extend(prompt, self._markup(re.sub(r"<think>\s*$", "", opening)))
+        if style == "tagged":
+            _extend(prompt, self._markup(THINK_OPEN))
+        if reply is not None:
+            ids = self._markup(reply.removeprefix(THINK_OPEN))
+            _extend(prompt, [*ids, self.stop_id], is_reply=True)
+        return prompt
+
+    def _frames(self, exchanges: int) -> list[str]:
+        """The template's own text before each message, and after the last."""
+        roles = ["system", *["user", "assistant"] * exchanges, "user"]
+        return self.tokenizer.apply_chat_template(
+            [{"role": role, "content": _SLOT} for role in roles],
+            tokenize=False,
+            add_generation_prompt=True,
+        ).split(_SLOT)
+
+    def _markup(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False)
+
+    def _text(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
+
+
+def _extend(prompt: Prompt, ids: list[int], *, is_reply: bool = False) -> None:
+    prompt.ids.extend(ids)
+    prompt.is_reply.extend([is_reply] * len(ids))

@@ -1,0 +1,50 @@
+"""Everything before the decoder: encoder, projectors and the embedding head."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .config import TowerConfig
+from .encoder import ReConEncoder
+from .projector import Projector
+
+
+class EmbeddingHead(nn.Module):
+    """Places a shape in a text encoder's space, where it can be compared with any words."""
+
+    label_embeddings: Tensor
+
+    def __init__(self, config: TowerConfig) -> None:
+        super().__init__()
+        self.linear = nn.Linear(config.width, config.embedding_width)
+        self.log_scale = nn.Parameter(torch.tensor(math.log(30.0)))
+        # Stored, so that ranking the model's own labels needs no text encoder.
+        self.register_buffer(
+            "label_embeddings", torch.zeros(len(config.labels), config.embedding_width)
+        )
+
+    def forward(self, queries: Tensor) -> Tensor:
+        """A unit vector for each global query: [B, queries, embedding_width]."""
+        return F.normalize(self.linear(queries).float(), dim=-1)
+
+    def logits(self, embeddings: Tensor, texts: Tensor) -> Tensor:
+        return embeddings @ texts.float().T * self.log_scale.float().exp()
+
+    def probabilities(self, queries: Tensor, texts: Tensor) -> Tensor:
+        """How well each of the [T, embedding_width] texts names each shape: [B, T]."""
+        return self.logits(self(queries).mean(1), texts).softmax(-1)
+
+
+class PointTower(nn.Module):
+    def __init__(self, config: TowerConfig, hidden_size: int) -> None:
+        super().__init__()
+        self.config = config
+        self.encoder = ReConEncoder(config)
+        self.projector = Projector(config, hidden_size)
+        self.head = EmbeddingHead(config) if config.text_encoder else None
+
+    def forward(self, points: Tensor) -> Tensor:
+        """[B, N, 6] clouds to their [B, prefix_length, hidden_size] prefixes."""
+        return self.projector(self.encoder(points))
