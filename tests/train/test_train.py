@@ -1,0 +1,127 @@
+import asyncio
+import json
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from shapechat.model.modeling import ShapeChatModel
+from shapechat.serve import Options
+from shapechat.serve.chat import ChatService
+from shapechat.train import views
+from shapechat.train.recipe import Recipe, RecipeError, Stage, read_recipe
+from shapechat.train.run import run_recipe
+
+ENCODER = Stage("encoder", "encoder", steps=4, batch=4, learning_rate=3e-3, checkpoint_every=2)
+
+
+@pytest.fixture
+def recipe(tiny_decoder, tiny_tower):
+    def make(*stages, **settings):
+        settings = {"test_shards": ["held"], "precision": "float32"} | settings
+        return Recipe(str(tiny_decoder), tiny_tower, list(stages), **settings)
+
+    return make
+
+
+def stage(train, **settings):
+    return replace(ENCODER, name=train, train=train, **settings)
+
+
+def weights(folder):
+    return ShapeChatModel.from_pretrained(folder).state_dict()
+
+
+def test_a_recipe_teaches_the_decoder_to_name_what_it_sees(recipe, corpus, meshes, tmp_path):
+    plan = recipe(
+        replace(ENCODER, steps=60, batch=12),
+        stage("projectors", steps=60, batch=12, language_weight=0, checkpoint_every=99),
+        stage("all", steps=300, batch=8, micro_batch=8, projector_rate=0.1, checkpoint_every=999),
+    )
+    with closing(ChatService(run_recipe(plan, corpus, tmp_path))) as service:
+        assert service.config.tower_config.labels == ["bottle", "chair", "table"]
+        for label in service.config.tower_config.labels:
+            reply = asyncio.run(service.ask(meshes / f"{label}.ply", "What is this?", Options()))
+            assert reply.candidates[0].label == label
+            assert f"typical {label} outline" in reply.reasoning
+            assert reply.answer and reply.finish_reason == "stop"
+
+
+@pytest.mark.parametrize(
+    ("second", "in_decoder"),
+    [
+        (stage("projectors"), None),
+        (stage("lora", lora={"r": 2, "target_modules": ["v_proj"]}), ".v_proj."),
+        (stage("layers", layers=[-1]), ".layers.1."),
+        (stage("all"), "language_model."),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_each_stage_changes_only_its_own_weights(recipe, corpus, tmp_path, second, in_decoder):
+    after = weights(run_recipe(recipe(ENCODER, second, precision="bfloat16"), corpus, tmp_path))
+    before = weights(tmp_path / "encoder")
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    trained = [".projector."] + [in_decoder] * bool(in_decoder)
+    assert changed == {name for name in before if any(part in name for part in trained)}
+
+
+def test_micro_batches_do_not_change_the_losses(recipe, corpus, tmp_path):
+    losses = []
+    for size in 1, 4:
+        run_recipe(recipe(stage("lora", micro_batch=size)), corpus, tmp_path / str(size))
+        steps = json.loads((tmp_path / str(size) / "lora.losses.json").read_text())
+        losses.append([step["language"] for step in steps])
+    assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+
+
+@pytest.mark.parametrize("steps_done", [3, 4, 7])
+def test_an_interrupted_run_ends_with_the_same_weights(
+    recipe, corpus, tmp_path, monkeypatch, steps_done
+):
+    plan = recipe(ENCODER, stage("lora"))
+    whole = load_file(run_recipe(plan, corpus, tmp_path / "whole") / "model.safetensors")
+    draw, draws = views.ViewSampler.draw, []
+
+    def interrupted(*arguments):
+        draws.append(None)
+        if len(draws) == steps_done + 1:
+            raise KeyboardInterrupt
+        return draw(*arguments)
+
+    monkeypatch.setattr(views.ViewSampler, "draw", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run_recipe(plan, corpus, tmp_path / "parts")
+    parts = load_file(run_recipe(plan, corpus, tmp_path / "parts") / "model.safetensors")
+    assert len(draws) == 8 + 1 + steps_done % 2
+    assert all(torch.equal(whole[name], parts[name]) for name in whole)
+
+
+def test_a_run_is_not_continued_under_other_settings(recipe, corpus, tmp_path):
+    run_recipe(recipe(ENCODER), corpus, tmp_path)
+    with pytest.raises(RecipeError, match="another recipe"):
+        run_recipe(recipe(ENCODER, seed=1), corpus, tmp_path)
+
+
+def test_the_packaged_recipe_holds_out_the_test_shards():
+    assert read_recipe("default").test_shards == ["aws", "careobot", "gazebo", "morse"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("stepz = 3", "stepz"),
+        ("layers = [1]", "layers"),
+        ("micro_batch = 0", "positive"),
+        ("warmup = x", "line 9"),
+        ("[tower]\nwidht = 3", "widht"),
+    ],
+)
+def test_a_bad_recipe_names_the_cause(tmp_path, line, cause):
+    tower = "" if "tower" in line else "tower = {}"
+    (tmp_path / "r.toml").write_text(
+        f'decoder = "d"\n{tower}\n[[stage]]\nname = "s"\ntrain = "all"\nsteps = 1\nbatch = 1\n'
+        f"learning_rate = 0.1\n{line}"
+    )
+    with pytest.raises(RecipeError, match=cause):
+        read_recipe(tmp_path / "r.toml")
