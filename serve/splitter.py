@@ -1,0 +1,41 @@
+"""Telling reasoning from answer while a reply is still being written."""
+
+from ..model.prompt import THINK_CLOSE
+from .messages import Delta
+
+
+class ReplySplitter:
+    """Text is released only once its part is certain, so nothing sent is ever taken back."""
+
+    def __init__(self, style: str) -> None:
+        self._style, self._text = style, ""
+        self.reasoning = self.answer = ""
+
+    def feed(self, text: str, finish_reason: str | None = None) -> list[Delta]:
+        self._text += text
+        reasoning, answer = (part.strip() for part in self._split(finish_reason))
+        deltas = [
+            Delta("reasoning", reasoning[len(self.reasoning) :]),
+            Delta("answer", answer[len(self.answer) :]),
+        ]
+        self.reasoning, self.answer = reasoning, answer
+        return [delta for delta in deltas if delta.text]
+
+    def _split(self, finish_reason: str | None) -> tuple[str, str]:
+        if self._style == "none":
+            return "", self._text
+        if self._style == "unmarked":
+            # The conclusion is the last paragraph, which is known only at the end.
+            if finish_reason == "length":
+                return self._text, ""
+            earlier, _, last = self._text.rstrip().rpartition("\n\n")
+            return earlier, last if finish_reason else ""
+        reasoning, closed, answer = self._text.partition(THINK_CLOSE)
+        if closed:
+            return reasoning, answer
+        if finish_reason == "stop":
+            # The model ended without closing its reasoning, so its last line is its answer.
+            return reasoning, reasoning.rstrip().rpartition("\n")[2]
+        # Hold back what may be the start of the closing marker.
+        head, bracket, tail = reasoning.rpartition("<")
+        return (head if bracket and THINK_CLOSE.startswith(bracket + tail) else reasoning), ""
