@@ -1,0 +1,154 @@
+"""One function a command, whose docstring is its help. Heavy imports wait until one is run."""
+
+import asyncio
+import json
+import signal
+import sys
+import threading
+from argparse import Namespace
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
+
+from ..serve.messages import Delta, Options
+from ..shapes import load_cloud, pack
+
+if TYPE_CHECKING:
+    from ..serve.chat import ChatService
+
+_INSPECTED_POINTS = 8192
+
+
+def _hide_loading_bars() -> None:
+    """Only a download takes long enough to need a progress bar."""
+    from huggingface_hub.utils.tqdm import enable_progress_bars
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    enable_progress_bars()
+
+
+def _service(arguments: Namespace) -> "closing[ChatService]":
+    from ..serve.chat import ChatService
+
+    _hide_loading_bars()
+    return closing(
+        ChatService(
+            arguments.model,
+            engine=arguments.engine,
+            dtype=arguments.dtype,
+            vllm_settings=arguments.vllm,
+        )
+    )
+
+
+def _options(arguments: Namespace) -> Options:
+    return Options(
+        up=arguments.up,
+        labels=arguments.labels,
+        max_tokens=arguments.max_tokens,
+        reasoning=not arguments.no_reasoning,
+    )
+
+
+def ask(arguments: Namespace) -> None:
+    """Ask a question about a 3D file."""
+    request = pack(arguments.file), arguments.question, _options(arguments)
+
+    async def converse(service: "ChatService") -> None:
+        if arguments.json:
+            print(json.dumps((await service.ask(*request)).to_json()))
+            return
+        # The reasoning goes to standard error, so that a pipe gets the answer alone.
+        reasoning = False
+        async for event in service.stream(*request):
+            if isinstance(event, Delta) and event.part == "reasoning":
+                print(event.text, end="", file=sys.stderr, flush=True)
+                reasoning = True
+                continue
+            if reasoning:
+                print("\n", file=sys.stderr)
+                reasoning = False
+            if isinstance(event, Delta):
+                print(event.text, end="", flush=True)
+                continue
+            print()
+            for candidate in event.candidates if arguments.labels else ():
+                print(f"{candidate.probability:6.1%}  {candidate.label}")
+            if event.finish_reason == "length":
+                print("The reply was cut short at its token limit.", file=sys.stderr)
+
+    with _service(arguments) as service:
+        asyncio.run(converse(service))
+
+
+def inspect(arguments: Namespace) -> None:
+    """Say what is read from a 3D file, and what is assumed."""
+    summary = load_cloud(arguments.file, _INSPECTED_POINTS, up=arguments.up).summary()
+    if arguments.json:
+        print(json.dumps(summary))
+        return
+    for name, value in summary.items():
+        values = value if isinstance(value, list) else [value]
+        words = [f"{v:.4g}" if isinstance(v, float) else str(v) for v in values if v is not None]
+        print(f"{name.replace('_', ' ')}: {' '.join(words) or 'none'}")
+
+
+def caption(arguments: Namespace) -> None:
+    """Ask one question about every 3D file in a folder."""
+    from ..serve.folder import caption_files, find_shapes
+
+    files, options = find_shapes(arguments.folder), _options(arguments)
+    with (
+        _service(arguments) as service,
+        arguments.out.open("x", encoding="utf-8") as out,
+    ):
+        job = caption_files(service, arguments.folder, files, arguments.question, options, out)
+        failures = asyncio.run(job)
+    print(f"Wrote {len(files)} lines to {arguments.out}, {failures} with errors.", file=sys.stderr)
+
+
+def demo(arguments: Namespace) -> None:
+    """Open the chat in a browser."""
+    from ..demo.app import run_demo
+
+    with ExitStack() as stack:
+        address = arguments.server
+        if address is None:
+            from ..serve.grpc_server import serving_in_background
+
+            service = stack.enter_context(_service(arguments))
+            address = stack.enter_context(serving_in_background(service))
+        run_demo(address, arguments.port)
+
+
+def serve(arguments: Namespace) -> None:
+    """Serve the model over gRPC."""
+    from ..serve.grpc_server import serving_in_background
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with (
+        _service(arguments) as service,
+        serving_in_background(service, arguments.grpc_port) as address,
+    ):
+        print(f"Serving gRPC on {address}", flush=True)
+        threading.Event().wait()
+
+
+def export(arguments: Namespace) -> None:
+    """Write a merged, self-contained model that stock vLLM loads."""
+    from ..model.checkpoint import resolve_dtype
+    from ..model.export import export_model
+    from ..model.modeling import pick_device
+
+    _hide_loading_bars()
+    export_model(arguments.model, arguments.out, resolve_dtype(arguments.dtype, pick_device()))
+    print(arguments.out)
+
+
+def train(arguments: Namespace) -> None:
+    """Run a training recipe."""
+    from ..train.recipe import read_recipe
+    from ..train.run import run_recipe
+
+    _hide_loading_bars()
+    print(run_recipe(read_recipe(arguments.recipe), arguments.corpus, arguments.out))

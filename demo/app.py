@@ -1,0 +1,166 @@
+"""The Gradio page: the object on one side, the chat on the other."""
+
+import hashlib
+import html
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from gradio.themes import Default
+
+from ..serve import Client, Delta, RequestError, ServerError
+from ..shapes import MAX_BYTES, SUFFIXES, ShapeError, Upload
+from ..shapes.preview import preview_glb
+from .examples import EXAMPLE_NAMES, example
+
+_SUGGESTIONS = ["What is this?", "What is it for?", "How do I use it?"]
+_HOUR = 3600
+
+
+@dataclass
+class Visit:
+    """One visitor's object and conversation. A new object starts a new `Visit`."""
+
+    upload: Upload | None = None
+    history: list[tuple[str, str]] = field(default_factory=list)
+    shown: list[gr.ChatMessage] = field(default_factory=list)
+
+
+@contextmanager
+def _errors_shown() -> Iterator[None]:
+    try:
+        yield
+    except (ShapeError, RequestError, ServerError) as error:
+        # Gradio reads the message as HTML, and it may hold a file's name.
+        raise gr.Error(html.escape(str(error)), print_exception=False) from None
+
+
+def _gather(paths: list[str]) -> Upload:
+    """The one 3D file among those uploaded, with the rest as its side files.
+
+    Handing `Client` the path would let a file's material names reach this machine's own files.
+    """
+    files = {Path(path).name: Path(path).read_bytes() for path in paths}
+    models = [name for name in files if Path(name).suffix.lower() in SUFFIXES]
+    if len(models) != 1 and len(files) != 1:
+        raise RequestError("Upload one 3D file at a time, with its materials and textures.")
+    name = (models or list(files))[0]
+    return Upload(name, files.pop(name), files)
+
+
+def build_page(client: Client, previews: Path) -> gr.Blocks:
+    def show(upload: Upload) -> tuple[Any, ...]:
+        glb = preview_glb(upload)
+        path = previews / f"{hashlib.sha256(glb).hexdigest()[:24]}.glb"
+        path.write_bytes(glb)
+        return Visit(upload), str(path), [], None
+
+    def upload_files(paths: list[str]) -> tuple[Any, ...]:
+        with _errors_shown():
+            return show(_gather(paths))
+
+    def pick_example(name: str) -> tuple[Any, ...]:
+        return show(example(name))
+
+    def ask(question: str, visit: Visit) -> Iterator[tuple[Any, ...]]:
+        with _errors_shown():
+            if visit.upload is None:
+                raise RequestError("Upload a 3D file or pick an example first.")
+            asked, parts = gr.ChatMessage(question, "user"), {"reasoning": "", "answer": ""}
+            with closing(client.stream(visit.upload, question, history=visit.history)) as events:
+                for event in events:
+                    if isinstance(event, Delta):
+                        parts[event.part] += event.text
+                        yield [*visit.shown, asked, *_bubbles(**parts)], gr.skip()
+                    else:
+                        visit.history.append((question, event.answer))
+                        visit.shown += [asked, *_bubbles(event.reasoning, event.answer)]
+                        yield visit.shown, ""
+
+    with gr.Blocks(
+        title="shapechat", analytics_enabled=False, fill_width=True, delete_cache=(_HOUR, _HOUR)
+    ) as page:
+        visit = gr.State(Visit())
+        gr.Markdown("# shapechat\nAsk what a 3D object is, what it is for and how to use it.")
+        with gr.Row():
+            with gr.Column():
+                viewer = gr.Model3D(
+                    label="Object",
+                    interactive=False,
+                    height=420,
+                    camera_position=(55, 65, None),  # pyright: ignore[reportArgumentType]
+                    elem_id="viewer",
+                )
+                files = gr.File(
+                    label="A 3D file, with any materials and textures",
+                    file_count="multiple",
+                    height=140,
+                    elem_id="files",
+                )
+                with gr.Row():
+                    examples = [gr.Button(name, size="sm", min_width=60) for name in EXAMPLE_NAMES]
+            with gr.Column():
+                chat = gr.Chatbot(
+                    label="Chat",
+                    height=510,
+                    render_markdown=False,
+                    buttons=["copy"],
+                    placeholder="Upload a 3D file or pick an example, then ask.",
+                    elem_id="chat",
+                )
+                box = gr.Textbox(
+                    show_label=False,
+                    container=False,
+                    placeholder="Ask about the object",
+                    submit_btn=True,
+                    elem_id="question",
+                )
+                with gr.Row():
+                    suggested = [gr.Button(text, size="sm", min_width=60) for text in _SUGGESTIONS]
+
+        asking = gr.on(
+            [box.submit],
+            ask,
+            [box, visit],
+            [chat, box],
+            show_progress="hidden",
+            concurrency_limit=32,
+        )
+        answers: list[Any] = [asking] + [
+            button.click(ask, [button, visit], [chat, box], show_progress="hidden")
+            for button in suggested
+        ]
+        # An answer about the last object must not go on under the next one.
+        replace: dict[str, Any] = {"outputs": [visit, viewer, chat, files], "cancels": answers}
+        files.upload(upload_files, files, **replace).failure(lambda: None, outputs=files)
+        for name, button in zip(EXAMPLE_NAMES, examples, strict=True):
+            button.click(partial(pick_example, name), **replace)
+        chat.clear(lambda old: Visit(old.upload), visit, visit, cancels=answers)
+    return page
+
+
+def _bubbles(reasoning: str, answer: str) -> list[gr.ChatMessage]:
+    """The reasoning in a fold, which is open until the answer starts."""
+    status = "done" if answer else "pending"
+    fold = gr.ChatMessage(reasoning, metadata={"title": "Reasoning", "status": status})
+    return [message for message in (fold, gr.ChatMessage(answer)) if message.content]
+
+
+def run_demo(address: str, port: int) -> None:
+    """Serve the page on loopback until interrupted."""
+    with Client(address) as client, tempfile.TemporaryDirectory(prefix="shapechat-") as previews:
+        build_page(client, Path(previews)).launch(
+            server_name="127.0.0.1",
+            server_port=port,
+            share=False,
+            max_file_size=MAX_BYTES,
+            ssr_mode=False,
+            footer_links=[],
+            # Gradio's default fonts come from Google.
+            theme=Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+        )

@@ -1,0 +1,89 @@
+import json
+import shutil
+import socket
+
+import pytest
+from shapechat.cli.main import main
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def ask(run, tiny_model, meshes):
+    def call(*flags, file=meshes / "mug.ply", model=tiny_model):
+        return run("ask", file, "What?", "--model", model, "--max-tokens", 8, *flags)
+
+    return call
+
+
+def test_ask_prints_json(ask):
+    status, out, _ = ask("--json", "--labels", "mug, cat")
+    reply = json.loads(out)
+    assert status == 0
+    assert reply.keys() >= {"answer", "reasoning", "parts"}
+    assert (len(reply["token_ids"]), reply["finish_reason"]) == (8, "length")
+    assert {candidate["label"] for candidate in reply["candidates"]} == {"mug", "cat"}
+
+
+def test_ask_keeps_reasoning_out_of_standard_output(ask):
+    _, out, err = ask()
+    assert out == "\n"
+    assert err.startswith(json.loads(ask("--json")[1])["reasoning"])
+    assert (
+        ask("--no-reasoning")[1] == json.loads(ask("--no-reasoning", "--json")[1])["answer"] + "\n"
+    )
+
+
+def test_an_export_answers_like_its_source(run, ask, tiny_model, tmp_path):
+    assert run("export", "--model", tiny_model, "--out", tmp_path / "export")[0] == 0
+    assert ask("--json", model=tmp_path / "export") == ask("--json")
+
+
+def test_inspect(run, meshes):
+    summary = json.loads(run("inspect", meshes / "table.ply", "--json")[1])
+    assert summary["size"] == pytest.approx([1.4, 0.8, 0.76], abs=1e-3)
+    assert summary["mean_color"] == pytest.approx([120 / 255, 78 / 255, 44 / 255], abs=0.01)
+    assert "size: 1.4 0.8 0.76\n" in run("inspect", meshes / "table.ply")[1]
+
+
+def test_caption_lists_every_file_and_overwrites_nothing(run, ask, tiny_model, meshes, tmp_path):
+    shutil.copytree(meshes, tmp_path / "in/deep")
+    (tmp_path / "in/bad.GLB").write_bytes(b"junk")
+    (tmp_path / "in/readme.md").write_text("not a shape")
+    out = tmp_path / "out.jsonl"
+    command = ["caption", tmp_path / "in", "--out", out, "--model", tiny_model]
+    assert run(*command, "--question", "What?", "--max-tokens", 8)[0] == 0
+    written = out.read_text()
+    lines = {line.pop("file"): line for line in map(json.loads, written.splitlines())}
+    assert lines.keys() == {"bad.GLB"} | {f"deep/{path.name}" for path in meshes.iterdir()}
+    assert "bad.GLB" in lines["bad.GLB"]["error"]
+    assert lines["deep/mug.ply"]["token_ids"] == json.loads(ask("--json")[1])["token_ids"]
+    assert run(*command)[0] == 1
+    assert out.read_text() == written
+
+
+def test_errors_are_one_line(run, ask, tiny_model, tmp_path):
+    (tmp_path / "junk.stl").write_bytes(b"junk")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        results = {
+            "absent.glb": ask(file=tmp_path / "absent.glb"),
+            "junk.stl": ask(file=tmp_path / "junk.stl"),
+            "not hold a shapechat model": ask(model=tmp_path),
+            "not a folder": ask(model=tmp_path / "a/b"),
+            "max_tokens": ask("--max-tokens", 0),
+            "absent.toml": run("train", "absent.toml", "--corpus", tmp_path, "--out", tmp_path),
+            "no shard": run("train", "default", "--corpus", tmp_path, "--out", tmp_path),
+            f"{port} is already in use": run("serve", "--model", tiny_model, "--grpc-port", port),
+        }
+    for cause, (status, out, err) in results.items():
+        assert (status, out, err.count("\n")) == (1, "", 1), cause
+        assert cause in err
