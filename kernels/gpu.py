@@ -14,6 +14,8 @@ from . import triton_fps, triton_knn, triton_scan
 from .checks import can_wait, check_coordinates, present
 from .triton_parts import CLOSED, FAR
 
+# A fused multiply-add rounds differently, and would change near ties between devices.
+OPTIONS = {"enable_fp_fusion": False}
 MOST_IN_REGISTERS = 10_240  # 40 rows of 256 threads, at four registers a point.
 MOST_TILES = 512
 CHUNK = 1024
@@ -24,8 +26,7 @@ _QUERIES_PER_PROGRAM = 4
 def launch(kernel: Any, programs: int, warps: int, *arguments: Any, **constants: Any) -> None:
     """Run a kernel on its first argument's device, which need not be the current one."""
     with torch.cuda.device_of(arguments[0]):
-        # A fused multiply-add rounds differently, and would change near ties between devices.
-        kernel[(programs,)](*arguments, **constants, num_warps=warps, enable_fp_fusion=False)
+        kernel[(programs,)](*arguments, **constants, num_warps=warps, **OPTIONS)
 
 
 def _planes(points: Tensor, lengths: Tensor | None) -> Tensor:
@@ -97,16 +98,17 @@ def _search(
     """The neighbours' indices. Given `points`, it also fills `patches`."""
     (batch, _, size), count = planes.shape, queries.shape[1]
     neighbours = planes.new_empty(batch, count, k, dtype=torch.int64)
-    launch(
-        triton_knn.search,
-        batch * triton.cdiv(count, _QUERIES_PER_PROGRAM),
-        1,  # One warp reduces by shuffles alone, with no barrier.
-        *(planes, lengths, queries, neighbours, points, patches, size, count, k),
-        CHANNELS=3 if points is None else points.shape[2],
-        QUERIES=_QUERIES_PER_PROGRAM,
-        LANES=64 if size <= 512 else 128 if size <= 4096 else 256,
-        PAGED=k > triton_knn.PAGE.value,
-    )
+    for done in range(0, k, triton_knn.PAGE.value):
+        launch(
+            triton_knn.search,
+            batch * triton.cdiv(count, _QUERIES_PER_PROGRAM),
+            1,  # One warp reduces by shuffles alone, with no barrier.
+            *(planes, lengths, queries, neighbours, points, patches, size, count, k, done),
+            CHANNELS=3 if points is None else points.shape[2],
+            QUERIES=_QUERIES_PER_PROGRAM,
+            LANES=64 if size <= 512 else 128 if size <= 4096 else 256,
+            PAGED=done > 0,
+        )
     return neighbours
 
 

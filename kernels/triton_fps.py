@@ -4,6 +4,10 @@ The cloud is a tuple of rows with one point a thread, so 10,000 points take 40 r
 the 16,384 slots of a single tensor. A step reads only the new sample's coordinates from memory.
 """
 
+# Triton's compiler types this code; its Python signatures do not describe it.
+# pyright: reportGeneralTypeIssues=false, reportOperatorIssue=false, reportArgumentType=false
+# pyright: reportAttributeAccessIssue=false, reportAssignmentType=false, reportReturnType=false
+
 import triton
 import triton.language as tl
 
@@ -12,8 +16,16 @@ from .triton_parts import CLOSED, FAR, cloud_length, distance_bits, load_points,
 
 @triton.jit(do_not_specialize=["size", "count", "start"])
 def sample_in_registers(
-    planes, lengths, samples, centres, size, count, start, ROWS: tl.constexpr, WIDTH: tl.constexpr
-):
+    planes: tl.tensor,
+    lengths: tl.tensor,
+    samples: tl.tensor,
+    centres: tl.tensor,
+    size: tl.tensor,
+    count: tl.tensor,
+    start: tl.tensor,
+    ROWS: tl.constexpr,
+    WIDTH: tl.constexpr,
+) -> None:
     """One program a cloud. ROWS * WIDTH is at least `size`, and ROWS at most 63."""
     cloud = tl.program_id(0).to(tl.int64)
     planes += cloud * 3 * size

@@ -6,6 +6,10 @@ read again, and the few points that beat a head replace the worst. A larger k ta
 of 32, each among the keys above the last page's. A key is a distance's bits above the index.
 """
 
+# Triton's compiler types this code; its Python signatures do not describe it.
+# pyright: reportGeneralTypeIssues=false, reportOperatorIssue=false, reportArgumentType=false
+# pyright: reportAttributeAccessIssue=false, reportAssignmentType=false, reportReturnType=false
+
 import triton
 import triton.language as tl
 
@@ -16,7 +20,15 @@ _NOBODY = tl.constexpr((1 << 63) - 1)
 
 
 @triton.jit
-def _heads(planes, size, length, query, floor, LANES: tl.constexpr, PAGED: tl.constexpr):
+def _heads(
+    planes: tl.tensor,
+    size: tl.tensor,
+    length: tl.tensor,
+    query: tl.tuple,
+    floor: tl.tensor,
+    LANES: tl.constexpr,
+    PAGED: tl.constexpr,
+) -> tl.tensor:
     """[queries, LANES]: each lane's smallest key above `floor`. An empty lane's distance is FAR."""
     index = tl.arange(0, LANES)[None, :]
     nearest = tl.full((floor.shape[0], LANES), FAR, tl.int32)
@@ -35,7 +47,15 @@ def _heads(planes, size, length, query, floor, LANES: tl.constexpr, PAGED: tl.co
 
 
 @triton.jit
-def _page(planes, size, length, query, floor, LANES: tl.constexpr, PAGED: tl.constexpr):
+def _page(
+    planes: tl.tensor,
+    size: tl.tensor,
+    length: tl.tensor,
+    query: tl.tuple,
+    floor: tl.tensor,
+    LANES: tl.constexpr,
+    PAGED: tl.constexpr,
+) -> tl.tensor:
     """[queries, PAGE]: the smallest keys above `floor`, in no order."""
     heads = -tl.topk(-_heads(planes, size, length, query, floor, LANES, PAGED), PAGE)
     lane = heads.to(tl.int32) & (LANES - 1)
@@ -51,11 +71,18 @@ def _page(planes, size, length, query, floor, LANES: tl.constexpr, PAGED: tl.con
             worst = tl.max(best, 1, keep_dims=True)
             keys = tl.where(keys == key, _NOBODY, keys)
         first += LANES
-    return best, worst
+    return best
 
 
 @triton.jit
-def _gather(points, index, query, patches, mask, CHANNELS: tl.constexpr):
+def _gather(
+    points: tl.tensor,
+    index: tl.tensor,
+    query: tl.tuple,
+    patches: tl.tensor,
+    mask: tl.tensor,
+    CHANNELS: tl.constexpr,
+) -> None:
     """Copy the points at `index` to the addresses `patches`, less the query's x, y and z."""
     source = points + index.to(tl.int64) * CHANNELS
     for axis in tl.static_range(3):
@@ -64,23 +91,27 @@ def _gather(points, index, query, patches, mask, CHANNELS: tl.constexpr):
         tl.store(patches + channel, tl.load(source + channel, mask, 0.0), mask)
 
 
-@triton.jit(do_not_specialize=["size", "count", "k"])
+@triton.jit(do_not_specialize=["size", "count", "k", "done"])
 def search(
-    planes,
-    lengths,
-    queries,
-    neighbours,
-    points,
-    patches,
-    size,
-    count,
-    k,
+    planes: tl.tensor,
+    lengths: tl.tensor,
+    queries: tl.tensor,
+    neighbours: tl.tensor,
+    points: tl.tensor,
+    patches: tl.tensor,
+    size: tl.tensor,
+    count: tl.tensor,
+    k: tl.tensor,
+    done: tl.tensor,
     CHANNELS: tl.constexpr,
     QUERIES: tl.constexpr,
     LANES: tl.constexpr,
     PAGED: tl.constexpr,
-):
-    """One program for QUERIES of a cloud's `count` queries. `points` and `patches` may be None."""
+) -> None:
+    """One program finds, for QUERIES queries, the page of neighbours after the first `done`.
+
+    PAGED is whether `done` is above zero. `points` and `patches` may be None.
+    """
     programs = tl.cdiv(count, QUERIES)
     cloud = (tl.program_id(0) // programs).to(tl.int64)
     m = tl.program_id(0) % programs * QUERIES + tl.arange(0, QUERIES)[:, None]
@@ -90,14 +121,15 @@ def search(
     length = cloud_length(lengths, cloud, size)
 
     floor = tl.full((QUERIES, 1), -1, tl.int64)
-    done = 0
-    while done < k:
-        best, floor = _page(planes, size, length, query, floor, LANES, PAGED)
-        rank = done + tl.sum((best[:, None, :] < best[:, :, None]).to(tl.int32), 2)
-        wanted = (m < count) & (rank < k)
-        index = tl.minimum(best.to(tl.int32), size - 1)  # NaN in a CUDA graph goes unchecked.
-        tl.store(neighbours + row * k + rank, index, wanted)
-        if patches is not None:
-            targets = patches + (row * k + rank) * CHANNELS
-            _gather(points + cloud * size * CHANNELS, index, query, targets, wanted, CHANNELS)
-        done += PAGE
+    if PAGED:
+        last = tl.load(neighbours + row * k + done - 1).to(tl.int32)
+        floor = pack(distance_bits(load_points(planes, size, last, m < count), query), last)
+    best = _page(planes, size, length, query, floor, LANES, PAGED)
+
+    rank = done + tl.sum((best[:, None, :] < best[:, :, None]).to(tl.int32), 2)
+    wanted = (m < count) & (rank < k)
+    index = tl.minimum(best.to(tl.int32), size - 1)  # NaN in a CUDA graph goes unchecked.
+    tl.store(neighbours + row * k + rank, index, wanted)
+    if patches is not None:
+        targets = patches + (row * k + rank) * CHANNELS
+        _gather(points + cloud * size * CHANNELS, index, query, targets, wanted, CHANNELS)

@@ -5,6 +5,10 @@ They handle squared distances as int32 bits, which keep their order and reduce i
 Loops over run-time bounds use `while`, since `range` fails on them in Triton 3.6's interpreter.
 """
 
+# Triton's compiler types this code; its Python signatures do not describe it.
+# pyright: reportGeneralTypeIssues=false, reportOperatorIssue=false, reportArgumentType=false
+# pyright: reportAttributeAccessIssue=false, reportAssignmentType=false, reportReturnType=false
+
 import triton
 import triton.language as tl
 
@@ -13,7 +17,7 @@ CLOSED = tl.constexpr(-1)  # The gap of a point that cannot be chosen.
 
 
 @triton.jit
-def cloud_length(lengths, cloud, size):
+def cloud_length(lengths: tl.tensor, cloud: tl.tensor, size: tl.tensor) -> tl.tensor:
     """The number of points in a cloud. `lengths` may be None."""
     length = size
     if lengths is not None:
@@ -22,20 +26,27 @@ def cloud_length(lengths, cloud, size):
 
 
 @triton.jit
-def load_points(planes, size, index, mask):
+def load_points(planes: tl.tensor, size: tl.tensor, index: tl.tensor, mask: tl.tensor) -> tl.tuple:
     """The (x, y, z) at `index`, or zeros where `mask` is false."""
     at = planes + index
     return tl.load(at, mask, 0.0), tl.load(at + size, mask, 0.0), tl.load(at + 2 * size, mask, 0.0)
 
 
 @triton.jit
-def load_row(rows, row):
+def load_row(rows: tl.tensor, row: tl.tensor) -> tl.tuple:
     """The (x, y, z) of a row of an [M, 3] array."""
     return tl.load(rows + 3 * row), tl.load(rows + 3 * row + 1), tl.load(rows + 3 * row + 2)
 
 
 @triton.jit
-def record_sample(planes, size, index, samples, centres, step):
+def record_sample(
+    planes: tl.tensor,
+    size: tl.tensor,
+    index: tl.tensor,
+    samples: tl.tensor,
+    centres: tl.tensor,
+    step: tl.tensor,
+) -> tl.tuple:
     """Write point `index` and its coordinates as sample `step`, and return the coordinates."""
     point = (
         tl.load(planes + index),
@@ -49,13 +60,13 @@ def record_sample(planes, size, index, samples, centres, step):
 
 
 @triton.jit
-def distance_bits(points, point):
+def distance_bits(points: tl.tuple, point: tl.tuple) -> tl.tensor:
     """The bits of the squared distances between two (x, y, z) that broadcast together."""
     x, y, z = points[0] - point[0], points[1] - point[1], points[2] - point[2]
     return (x * x + y * y + z * z).to(tl.int32, bitcast=True)
 
 
 @triton.jit
-def pack(high, low):
+def pack(high: tl.tensor, low: tl.tensor) -> tl.tensor:
     """An int64 key that orders by `high`, then by `low`, which is not negative."""
     return high.to(tl.int64) << 32 | low.to(tl.int64)

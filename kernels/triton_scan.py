@@ -10,6 +10,10 @@ A key is a gap's bits above index ^ FAR: the largest is the widest gap with the 
 `progress` holds, for each cloud, how many samples the gaps reflect and how many there are.
 """
 
+# Triton's compiler types this code; its Python signatures do not describe it.
+# pyright: reportGeneralTypeIssues=false, reportOperatorIssue=false, reportArgumentType=false
+# pyright: reportAttributeAccessIssue=false, reportAssignmentType=false, reportReturnType=false
+
 import triton
 import triton.language as tl
 
@@ -21,17 +25,17 @@ _NOBODY = tl.constexpr(-(1 << 62))
 
 @triton.jit(do_not_specialize=["slots", "count"])
 def nominate(
-    dealt,
-    gaps,
-    centres,
-    progress,
-    nominees,
-    bounds,
-    slots,
-    count,
+    dealt: tl.tensor,
+    gaps: tl.tensor,
+    centres: tl.tensor,
+    progress: tl.tensor,
+    nominees: tl.tensor,
+    bounds: tl.tensor,
+    slots: tl.tensor,
+    count: tl.tensor,
     TILES: tl.constexpr,
     CHUNK: tl.constexpr,
-):
+) -> None:
     """One program a tile. Its `slots`, a multiple of CHUNK, hold points tile, tile + TILES, ..."""
     program = tl.program_id(0).to(tl.int64)
     cloud, tile = program // TILES, tl.program_id(0) % TILES
@@ -66,18 +70,18 @@ def nominate(
 
 @triton.jit(do_not_specialize=["size", "slots", "count"])
 def elect(
-    planes,
-    gaps,
-    samples,
-    centres,
-    progress,
-    nominees,
-    bounds,
-    size,
-    slots,
-    count,
+    planes: tl.tensor,
+    gaps: tl.tensor,
+    samples: tl.tensor,
+    centres: tl.tensor,
+    progress: tl.tensor,
+    nominees: tl.tensor,
+    bounds: tl.tensor,
+    size: tl.tensor,
+    slots: tl.tensor,
+    count: tl.tensor,
     TILES: tl.constexpr,
-):
+) -> None:
     """One program a cloud: sample among its nominees for as long as that is exact."""
     cloud = tl.program_id(0).to(tl.int64)
     filled = tl.load(progress + 2 * cloud + 1)

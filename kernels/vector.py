@@ -16,8 +16,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.datamodel import models, register_default
+from numba.core.imputils import lower_builtin
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
 
 _I32: Any = ir.IntType(32)
 _I64: Any = ir.IntType(64)
@@ -31,7 +32,7 @@ class Vector(types.Type):
         super().__init__(f"Vector({dtype}, {lanes})")
 
 
-@register_model(Vector)
+@register_default(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         lane = manager.lookup(vector.dtype).get_value_type()
