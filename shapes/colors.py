@@ -36,12 +36,13 @@ def unit_colors(values: np.ndarray) -> np.ndarray:
 
 def unpack_rgb(packed: np.ndarray) -> list[np.ndarray]:
     """Split PCL's 0x00RRGGBB, which is stored in the bits of an integer or of a float32."""
-    whole = packed.dtype.kind != "f" or bool(
-        # Some writers store the integer's value in the float, not its bits.
-        np.all((packed >= 0) & (packed < 2**24) & (packed == np.rint(packed)))
-        and len(np.unique(packed[:_GLANCE])) > 1
-    )
-    bits = packed.astype(np.int64) if whole else packed.astype(np.float32).view(np.uint32)
+    by_value = packed.dtype.kind != "f"
+    if not by_value and (packed == np.rint(packed)).all():
+        # Some writers store the integer's value in the float, and not its bits. PCL's own example
+        # is one float throughout, and means its bits.
+        varied = packed.min() >= 0 and packed.min() < packed.max() < 2**24
+        by_value = varied or (packed.min() >= 0xFF000000 and packed.max() < 2**32)
+    bits = packed.astype(np.int64) if by_value else packed.astype(np.float32).view(np.uint32)
     return [(bits >> shift).astype(np.uint8) for shift in (16, 8, 0)]
 
 

@@ -6,6 +6,7 @@ MAX_BYTES = 2_000_000_000  # with side files, or unpacked; one gRPC message hold
 MAX_POINTS = 100_000_000
 MAX_TRIANGLES = 100_000_000  # counting every instance
 MAX_INSTANCES = 200_000
+MAX_NODES = 400_000  # in a scene graph, counting every repeat
 MAX_FILES = 10_000  # in an archive, or named by a model
 MAX_TEXELS = 8192 * 16384  # in one texture
 MAX_MIXED_FACES = 5_000_000  # faces of varying size, which are parsed one at a time

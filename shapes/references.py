@@ -5,8 +5,8 @@ import posixpath
 import re
 import struct
 from collections.abc import Callable
-from typing import Any
 from html import unescape
+from typing import Any
 
 from .errors import Unreadable
 from .limits import check_present

@@ -67,7 +67,7 @@ def sample_surface(mesh: Mesh, count: int, rng: np.random.Generator) -> Sample:
 def _draw(
     measured: list[Measured], count: int, painter: Painter, rng: np.random.Generator
 ) -> _Draw:
-    """One point from each of `count` equal slices of the total area, so no part is short-changed."""
+    """One point from each of `count` equal slices of the area, so every part gets its share."""
     totals = np.array([m.areas.sum() for m in measured])
     marks = (np.arange(count) + rng.random(count)) / count
     xyz, paints = [], []

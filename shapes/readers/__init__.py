@@ -41,11 +41,6 @@ def check_suffix(suffix: str) -> None:
 def read(upload: Upload) -> Mesh | Points:
     check(len(upload.side_files), MAX_FILES, "side files")
     check(len(upload.data) + sum(map(len, upload.side_files.values())), MAX_BYTES, "bytes")
-    return read_model(upload)
-
-
-def read_model(upload: Upload) -> Mesh | Points:
-    """As `read`, for an upload whose side files are known to be within the limits."""
     check_suffix(upload.suffix)
     if not upload.data:
         raise Unreadable("it is empty")

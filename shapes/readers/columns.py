@@ -53,7 +53,7 @@ def named_colors(columns: Mapping[str, np.ndarray]) -> list[np.ndarray] | None:
     if rgb := _pick(columns, _COLOR_NAMES):
         return [c.view(np.uint8) if c.dtype == np.int8 else c for c in rgb]
     packed = _pick(columns, [["rgb"], ["rgba"]])
-    return packed and unpack_rgb(packed[0])
+    return unpack_rgb(packed[0]) if packed and len(packed[0]) else None
 
 
 def from_named(columns: Mapping[str, np.ndarray]) -> Points:
@@ -85,7 +85,7 @@ def from_table(table: np.ndarray, intensity_first: bool) -> Points:
     glance = table[:: max(len(table) // _GLANCE, 1)].astype(np.float64)
     glance = glance[np.isfinite(glance[:, :3]).all(axis=1)]
     start, notes = 0, []
-    if table.shape[1] > 3 and _is_row_number(table[:_GLANCE, 0]):
+    if table.shape[1] not in (3, 6, 9) and _is_row_number(table[:_GLANCE, 0]):
         start = 1
         notes.append("Column 1 is taken for a row number.")
     points = Points(list(table.T[start : start + 3]), notes=notes)
@@ -108,9 +108,8 @@ def _triples(columns: list[int]) -> list[list[int]]:
 
 
 def _is_row_number(column: np.ndarray) -> bool:
-    return (
-        len(column) > 3 and column[0] == np.rint(column[0]) and bool((np.diff(column) == 1).all())
-    )
+    rising = (column[1:] > column[:-1]).all()
+    return len(column) > 3 and bool(rising and (column == np.rint(column)).all())
 
 
 def _is_normal(values: np.ndarray, xyz: np.ndarray) -> bool:

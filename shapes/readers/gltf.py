@@ -37,8 +37,8 @@ def read(upload: Upload) -> Mesh | Points:
             copies = matrices if skin is None else np.eye(4)[None]
             accessor = data.document["accessors"][primitive.get("indices", attributes["POSITION"])]
             corners += accessor["count"] * len(copies)
-            check(corners // 3, MAX_TRIANGLES, "triangles or more with all its instances")
-            check(instances := instances + len(copies), MAX_INSTANCES, "instances or more")
+            check(corners // 3, MAX_TRIANGLES, "or more triangles with all its instances")
+            check(instances := instances + len(copies), MAX_INSTANCES, "or more instances")
             vertices = _posed(data, primitive, entry, None if skin is None else matrices)
             colors = _vertex_colors(data, attributes)
             if mode == _POINTS:

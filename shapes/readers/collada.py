@@ -1,0 +1,103 @@
+"""COLLADA. pycollada parses it; its scene is walked here so that instances are not copied."""
+
+import io
+from collections import defaultdict
+from typing import Any
+
+import collada
+import numpy as np
+from collada.common import DaeBrokenRefError, DaeUnsupportedError
+
+from ..colors import unit_colors
+from ..geometry import Corners, Mesh, Part
+from ..texture import Texture, open_texture
+from ..upload import Upload
+from .polygons import triangulate
+from .safe_xml import Node, parse_xml, to_bytes
+from .transforms import walk
+
+_UNUSED = ("library_animations", "library_animation_clips", "instance_light", "instance_camera")
+
+
+def read(upload: Upload) -> Mesh:
+    root = parse_xml(upload.data)
+    _simplify(root)
+    document: Any = collada.Collada(
+        io.BytesIO(to_bytes(root)), ignore=[DaeUnsupportedError, DaeBrokenRefError]
+    )
+    mesh = Mesh([], up=(root.findtext("{*}asset/{*}up_axis") or "Y_UP").strip()[0].lower())
+    scene = document.scene or next(iter(document.scenes), None)
+
+    def expand(node: Any) -> tuple[np.ndarray, list[Any]]:
+        skin = getattr(node, "controller", None)
+        matrix = getattr(skin, "bind_shape_matrix", getattr(node, "matrix", np.eye(4)))
+        return matrix, getattr(node, "children", [])
+
+    worlds = defaultdict(list)
+    for node, world in walk(scene.nodes if scene else [], expand):
+        if hasattr(node, "materials"):
+            worlds[node].append(world)
+    instances = [(_geometry(n), n.materials, np.array(found)) for n, found in worlds.items()]
+    if scene is None:
+        instances = [(geometry, [], np.eye(4)[None]) for geometry in document.geometries]
+
+    shapes: dict[int, Part | None] = {}
+    sources: dict[int, np.ndarray] = {}
+    textures: dict[str, Texture | None] = {}
+    for geometry, materials, placements in instances:
+        effects = {material.symbol: material.target.effect for material in materials}
+        for primitive in geometry.primitives:
+            if id(primitive) not in shapes:
+                shapes[id(primitive)] = _shape(primitive, sources)
+            if (shape := shapes[id(primitive)]) is None:
+                continue
+            part = Part(shape.positions, placements, colors=shape.colors, uv=shape.uv, cutoff=0.5)
+            diffuse = getattr(effects.get(primitive.material), "diffuse", None)
+            if isinstance(diffuse, tuple):
+                part.color = unit_colors(np.array(diffuse[:3]))
+            elif diffuse is not None:
+                name = diffuse.sampler.surface.image.path
+                if name not in textures:
+                    textures[name] = open_texture(name, upload.side_file(name), mesh.notes)
+                part.texture = textures[name]
+            mesh.parts.append(part)
+    return mesh
+
+
+def _simplify(root: Node) -> None:
+    """Remove what pycollada may stumble on and sampling has no use for."""
+    for node in list(root.iter(*(f"{{*}}{tag}" for tag in _UNUSED))):
+        node.getparent().remove(node)
+    # COLLADA 1.5 wraps an image's path once more.
+    for reference in root.iterfind(".//{*}image/{*}init_from/{*}ref"):
+        reference.getparent().text = reference.text
+
+
+def _geometry(node: Any) -> Any:
+    if hasattr(node, "geometry"):
+        return node.geometry
+    return getattr(node.controller, "geometry", None) or node.controller.source_geometry
+
+
+def _shape(primitive: Any, sources: dict[int, np.ndarray]) -> Part | None:
+    """A primitive's triangles, with the vertex colours that pycollada parses but does not offer."""
+    if not len(primitive.index) or type(primitive).__name__ == "LineSet":
+        return None
+    index = primitive.index.reshape(-1, primitive.nindices)
+    inputs = {name: found[0] for name, found in primitive.sources.items() if found}
+    offset, *_, source = inputs["VERTEX"]
+    if id(source) not in sources:
+        # Read again, as pycollada rounds to float32 and turns NaN into zero.
+        text = source.xmlnode.findtext("{*}float_array")
+        sources[id(source)] = np.fromstring(text, sep=" ").reshape(-1, 3)
+    vertices = sources[id(source)]
+    sizes = getattr(primitive, "vcounts", np.full(len(index) // 3, 3))
+    corners, _ = triangulate(vertices, index[:, offset], np.asarray(sizes))
+    part = Part(Corners(vertices, index[corners, offset]))
+    if "TEXCOORD" in inputs:
+        offset, *_, source = inputs["TEXCOORD"]
+        part.uv = Corners(source.data[:, :2], index[corners, offset])
+    if "COLOR" in inputs:
+        offset, *_, source = inputs["COLOR"]
+        part.colors = Corners(unit_colors(source.data[:, :3]), index[corners, offset])
+    return part

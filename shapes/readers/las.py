@@ -1,0 +1,63 @@
+"""LAS and its compressed form, LAZ."""
+
+import io
+import struct
+
+import laspy
+import numpy as np
+
+from ..errors import Unreadable
+from ..geometry import Points
+from ..limits import MAX_BYTES, MAX_POINTS, check, check_present
+from ..upload import Upload
+
+_RECORD_HEADER = 54
+_BATCH = 1 << 20
+
+
+def read(upload: Upload) -> Points:
+    data = upload.data
+    if not data.startswith(b"LASF"):
+        raise Unreadable("it does not begin with a LAS header")
+    # laspy would try to read as many records as are declared, even billions.
+    start, record_count = struct.unpack_from("<2I", data, 96)
+    check_present(max(start, record_count * _RECORD_HEADER), len(data), "header bytes")
+    reader = laspy.LasReader(io.BytesIO(data), laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False)
+    header, row = reader.header, reader.header.point_format.dtype()
+    check(header.point_count, MAX_POINTS, "points")
+    if not header.point_count:
+        raise Unreadable("it has no points")
+    if header.are_points_compressed:
+        check(header.point_count * row.itemsize, 2 * MAX_BYTES, "bytes once unpacked")
+        _check_chunk_table(data, start, header.point_count)
+        records = _decompress(reader)
+    else:
+        check_present(header.point_count, (len(data) - start) // row.itemsize, "points")
+        records = np.frombuffer(data, row, header.point_count, start)
+
+    points = Points([records[axis] for axis in "XYZ"], scale=header.scales, offset=header.offsets)
+    if "red" in (row.names or ()):
+        rgb = [records[name] for name in ("red", "green", "blue")]
+        # Several point formats have room for colour, which a plain scanner leaves at zero.
+        if any(channel[: _BATCH >> 8].any() for channel in rgb) or any(map(np.any, rgb)):
+            points.rgb = rgb
+    return points
+
+
+def _check_chunk_table(data: bytes, start: int, point_count: int) -> None:
+    """lazrs reserves memory for the declared chunks, and a failure there ends the process."""
+    (offset,) = struct.unpack_from("<q", data, start)
+    if offset == -1:
+        (offset,) = struct.unpack_from("<q", data, len(data) - 8)
+    check_present(offset + 8, len(data), "bytes")
+    if offset > start and struct.unpack_from("<I", data, offset + 4)[0] > point_count + 1:
+        raise Unreadable("its table of compressed chunks is damaged")
+
+
+def _decompress(reader: laspy.LasReader) -> np.ndarray:
+    """In batches, keeping only the fields of use, so that memory follows what is really there."""
+    row = reader.header.point_format.dtype()
+    names = [name for name in ("X", "Y", "Z", "red", "green", "blue") if name in (row.names or ())]
+    slim = np.dtype([(name, row[name]) for name in names])
+    batches = reader.chunk_iterator(_BATCH)
+    return np.concatenate([batch.array[names].astype(slim) for batch in batches])
