@@ -2,20 +2,23 @@
 
 import asyncio
 import json
+import os
 import signal
 import sys
 import threading
 from argparse import Namespace
 from contextlib import ExitStack, closing
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from ..serve.messages import Delta, Options
+from ..serve import Client, Delta, Options
 from ..shapes import load_cloud, pack
 
 if TYPE_CHECKING:
     from ..serve.chat import ChatService
 
 _INSPECTED_POINTS = 8192
+_KEY = "SHAPECHAT_API_KEY"
 
 
 def _hide_loading_bars() -> None:
@@ -36,7 +39,7 @@ def _service(arguments: Namespace) -> "closing[ChatService]":
             arguments.model,
             engine=arguments.engine,
             dtype=arguments.dtype,
-            vllm_settings=arguments.vllm,
+            settings=arguments.engine_settings,
         )
     )
 
@@ -56,7 +59,7 @@ def ask(arguments: Namespace) -> None:
 
     async def converse(service: "ChatService") -> None:
         if arguments.json:
-            print(json.dumps((await service.ask(*request)).to_json()))
+            print(json.dumps(asdict(await service.ask(*request))))
             return
         # The reasoning goes to standard error, so that a pipe gets the answer alone.
         reasoning = False
@@ -112,25 +115,32 @@ def demo(arguments: Namespace) -> None:
     from ..demo.app import run_demo
 
     with ExitStack() as stack:
-        address = arguments.server
-        if address is None:
-            from ..serve.grpc_server import serving_in_background
+        if arguments.server:
+            client = Client(arguments.server, api_key=os.environ.get(_KEY), tls=arguments.tls)
+        else:
+            from ..serve.server import ServerSettings, serving_in_background
 
             service = stack.enter_context(_service(arguments))
-            address = stack.enter_context(serving_in_background(service))
-        run_demo(address, arguments.port)
+            client = Client(
+                stack.enter_context(serving_in_background(service, ServerSettings())).grpc
+            )
+        stack.enter_context(
+            client
+        ).info()  # a wrong address or key fails now, not at the first question
+        run_demo(client, arguments.port)
 
 
 def serve(arguments: Namespace) -> None:
-    """Serve the model over gRPC."""
-    from ..serve.grpc_server import serving_in_background
+    """Serve the model over gRPC and the OpenAI API."""
+    from ..serve.server import ServerSettings, serving_in_background
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with (
-        _service(arguments) as service,
-        serving_in_background(service, arguments.grpc_port) as address,
-    ):
-        print(f"Serving gRPC on {address}", flush=True)
+    given = {
+        name: value for name, value in vars(arguments).items() if hasattr(ServerSettings, name)
+    }
+    settings = ServerSettings(api_key=os.environ.get(_KEY), **given)
+    with _service(arguments) as service, serving_in_background(service, settings) as addresses:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        print(f"Serving gRPC on {addresses.grpc} and HTTP on {addresses.http}", flush=True)
         threading.Event().wait()
 
 

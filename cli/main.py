@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..serve.messages import DEFAULT_MAX_TOKENS, ServerError
+from ..serve.errors import ServerError
+from ..serve.messages import DEFAULT_MAX_TOKENS
 from ..shapes import UP_AXES
 from . import commands
 
@@ -36,7 +37,7 @@ def _parser() -> argparse.ArgumentParser:
         "--dtype",
         choices=["auto", "float32", "bfloat16", "float16"],
         default="auto",
-        help="the decoder's type (default: float32 on a CPU, bfloat16 on a GPU)",
+        help="the decoder's type (default: bfloat16 where the hardware has it)",
     )
     engine.add_argument(
         "--engine",
@@ -45,11 +46,11 @@ def _parser() -> argparse.ArgumentParser:
         help="default: vLLM when it is installed and there is a GPU",
     )
     engine.add_argument(
-        "--vllm",
+        "--engine-settings",
         type=_settings,
         default={},
         metavar="JSON",
-        help='vLLM\'s engine arguments, such as {"tensor_parallel_size": 2}',
+        help='for vLLM, its engine arguments, such as {"tensor_parallel_size": 2}',
     )
     up.add_argument("--up", choices=UP_AXES, help="the file's up axis (default: the format's)")
     question.add_argument("--labels", type=_words, default=[], help="words to rank, as a,b,c")
@@ -85,9 +86,16 @@ def _parser() -> argparse.ArgumentParser:
     add = command(commands.demo, model, engine)
     add("--port", type=_port, default=7860)
     add("--server", metavar="ADDRESS", help="a running server (default: start one)")
+    add("--tls", nargs="?", const=True, default=False, metavar="PEM", help="reach it over TLS")
 
     add = command(commands.serve, model, engine)
     add("--grpc-port", type=_port, default=50051)
+    add("--http-port", type=_port, default=8000)
+    add("--host", default="127.0.0.1", help="any but loopback needs a key in SHAPECHAT_API_KEY")
+    add("--allow-anonymous", action="store_true", help="serve other machines without a key")
+    add("--tls-cert", type=Path, metavar="PEM")
+    add("--tls-key", type=Path, metavar="PEM")
+    add("--max-pending", type=int, default=256, help="calls running or queued (default: 256)")
 
     add = command(commands.export, model)
     add("--out", type=Path, required=True, help="a new folder")
@@ -97,7 +105,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--corpus", type=Path, required=True, help="a folder of shards")
     add("--out", type=Path, required=True, help="the run's folder; an unfinished run continues")
     # One question never repays vLLM's start-up, so `ask` has no choice of engine.
-    parser.set_defaults(engine="local", vllm={})
+    parser.set_defaults(engine="local", engine_settings={})
     return parser
 
 

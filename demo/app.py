@@ -14,7 +14,8 @@ import gradio as gr
 from gradio.themes import Default
 
 from ..serve import Client, Delta, RequestError, ServerError
-from ..shapes import MAX_BYTES, SUFFIXES, ShapeError, Upload
+from ..serve.uploads import gather_files
+from ..shapes import MAX_BYTES, ShapeError, Upload
 from ..shapes.preview import preview_glb
 from .examples import EXAMPLE_NAMES, example
 
@@ -40,19 +41,6 @@ def _errors_shown() -> Iterator[None]:
         raise gr.Error(html.escape(str(error)), print_exception=False) from None
 
 
-def _gather(paths: list[str]) -> Upload:
-    """The one 3D file among those uploaded, with the rest as its side files.
-
-    Handing `Client` the path would let a file's material names reach this machine's own files.
-    """
-    files = {Path(path).name: Path(path).read_bytes() for path in paths}
-    models = [name for name in files if Path(name).suffix.lower() in SUFFIXES]
-    if len(models) != 1 and len(files) != 1:
-        raise RequestError("Upload one 3D file at a time, with its materials and textures.")
-    name = (models or list(files))[0]
-    return Upload(name, files.pop(name), files)
-
-
 def build_page(client: Client, previews: Path) -> gr.Blocks:
     def show(upload: Upload) -> tuple[Any, ...]:
         glb = preview_glb(upload)
@@ -62,7 +50,8 @@ def build_page(client: Client, previews: Path) -> gr.Blocks:
 
     def upload_files(paths: list[str]) -> tuple[Any, ...]:
         with _errors_shown():
-            return show(_gather(paths))
+            # As bytes: given a path, `Client` would follow material names to this machine's files.
+            return show(gather_files([Upload(p.name, p.read_bytes()) for p in map(Path, paths)]))
 
     def pick_example(name: str) -> tuple[Any, ...]:
         return show(example(name))
@@ -151,9 +140,9 @@ def _bubbles(reasoning: str, answer: str) -> list[gr.ChatMessage]:
     return [message for message in (fold, gr.ChatMessage(answer)) if message.content]
 
 
-def run_demo(address: str, port: int) -> None:
+def run_demo(client: Client, port: int) -> None:
     """Serve the page on loopback until interrupted."""
-    with Client(address) as client, tempfile.TemporaryDirectory(prefix="shapechat-") as previews:
+    with tempfile.TemporaryDirectory(prefix="shapechat-") as previews:
         build_page(client, Path(previews)).launch(
             server_name="127.0.0.1",
             server_port=port,

@@ -1,5 +1,6 @@
 """The one prompt format that training, evaluation and serving share."""
 
+import copy
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -40,6 +41,14 @@ class PromptBuilder:
             raise ModelError("The decoder's tokenizer has no chat template.")
         self.tokenizer, self._config = tokenizer, config
         self.stop_id: int = tokenizer.eos_token_id
+        # A second tokenizer rather than a switch on the first, which threads would race to set.
+        self._plain = copy.deepcopy(tokenizer.backend_tokenizer)
+        self._plain.add_special_tokens(
+            [word for word in tokenizer.get_added_vocab() if "<" in word]
+        )
+        self._plain.encode_special_tokens = True
+        self._plain.no_truncation()
+        self._plain.no_padding()
 
     def build(
         self,
@@ -47,6 +56,7 @@ class PromptBuilder:
         question: str,
         *,
         reasoning: bool = True,
+        system: str | None = None,
         reply: str | None = None,
     ) -> Prompt:
         """The prompt for the next reply; for training, followed by that `reply` and its end."""
@@ -54,14 +64,14 @@ class PromptBuilder:
         if style == "unmarked":
             question += _UNMARKED_CUE
         messages = [
-            self._config.system_prompt,
+            self._config.system_prompt if system is None else system,
             *(text for turn in history for text in turn),
             question,
         ]
         *frames, opening = self._frames(len(history))
         prompt = Prompt([], [])
         for index, (frame, message) in enumerate(zip(frames, messages, strict=True)):
-            _extend(prompt, self._markup(frame))
+            _extend(prompt, self.markup(frame))
             if index == 1:
                 _extend(
                     prompt, [self._config.point_token_id] * self._config.tower_config.prefix_length
@@ -69,13 +79,17 @@ class PromptBuilder:
                 _extend(prompt, self._text("\n"))
             _extend(prompt, self._text(message), is_reply=index > 0 and index % 2 == 0)
         # Some templates open the reasoning themselves. Here the style decides.
-        _extend(prompt, self._markup(re.sub(r"<think>\s*$", "", opening)))
+        _extend(prompt, self.markup(re.sub(r"<think>\s*$", "", opening)))
         if style == "tagged":
-            _extend(prompt, self._markup(THINK_OPEN))
+            _extend(prompt, self.markup(THINK_OPEN))
         if reply is not None:
-            ids = self._markup(reply.removeprefix(THINK_OPEN))
+            ids = self.markup(reply.removeprefix(THINK_OPEN))
             _extend(prompt, [*ids, self.stop_id], is_reply=True)
         return prompt
+
+    def markup(self, text: str) -> list[int]:
+        """Tokenise our own text, whose markers do count."""
+        return self.tokenizer.encode(text, add_special_tokens=False)
 
     def _frames(self, exchanges: int) -> list[str]:
         """The template's own text before each message, and after the last."""
@@ -86,11 +100,8 @@ class PromptBuilder:
             add_generation_prompt=True,
         ).split(_SLOT)
 
-    def _markup(self, text: str) -> list[int]:
-        return self.tokenizer.encode(text, add_special_tokens=False)
-
     def _text(self, text: str) -> list[int]:
-        return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
+        return self._plain.encode(text, add_special_tokens=False).ids
 
 
 def _extend(prompt: Prompt, ids: list[int], *, is_reply: bool = False) -> None:

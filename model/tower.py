@@ -18,6 +18,7 @@ class EmbeddingHead(nn.Module):
 
     def __init__(self, config: TowerConfig) -> None:
         super().__init__()
+        self.text_encoder = str(config.text_encoder)
         self.linear = nn.Linear(config.width, config.embedding_width)
         self.log_scale = nn.Parameter(torch.tensor(math.log(30.0)))
         # Stored, so that ranking the model's own labels needs no text encoder.
@@ -28,6 +29,10 @@ class EmbeddingHead(nn.Module):
     def forward(self, queries: Tensor) -> Tensor:
         """A unit vector for each global query: [B, queries, embedding_width]."""
         return F.normalize(self.linear(queries).float(), dim=-1)
+
+    def embedding(self, queries: Tensor) -> Tensor:
+        """One unit vector for each shape."""
+        return F.normalize(self(queries).mean(1), dim=-1)
 
     def logits(self, embeddings: Tensor, texts: Tensor) -> Tensor:
         return embeddings @ texts.float().T * self.log_scale.float().exp()
@@ -40,7 +45,6 @@ class EmbeddingHead(nn.Module):
 class PointTower(nn.Module):
     def __init__(self, config: TowerConfig, hidden_size: int) -> None:
         super().__init__()
-        self.config = config
         self.encoder = ReConEncoder(config)
         self.projector = Projector(config, hidden_size)
         self.head = EmbeddingHead(config) if config.text_encoder else None

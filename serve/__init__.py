@@ -1,6 +1,23 @@
 """Serving. Only the client's side is imported here, so that it needs no torch."""
 
-from .client import Client
-from .messages import Candidate, Delta, Options, Reply, RequestError, ServerError
+from .client import AsyncClient, Client
+from .errors import AuthenticationError, BusyError, HandleExpiredError, RequestError, ServerError
+from .messages import Candidate, Delta, Handle, ModelInfo, Options, Part, Reply, Usage
 
-__all__ = ["Candidate", "Client", "Delta", "Options", "Reply", "RequestError", "ServerError"]
+__all__ = [
+    "AsyncClient",
+    "AuthenticationError",
+    "BusyError",
+    "Candidate",
+    "Client",
+    "Delta",
+    "Handle",
+    "HandleExpiredError",
+    "ModelInfo",
+    "Options",
+    "Part",
+    "Reply",
+    "RequestError",
+    "ServerError",
+    "Usage",
+]

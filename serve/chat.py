@@ -1,25 +1,51 @@
 """The conversation itself, which every interface calls: a file and a question in, a reply out."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+import os
+import secrets
+from collections.abc import AsyncGenerator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 from tokenizers.decoders import DecodeStream
 
 from ..model.checkpoint import load_tokenizer, locate, read_config, resolve_dtype
 from ..model.modeling import pick_device
 from ..model.prompt import Exchange, PromptBuilder
-from ..shapes import Source
-from .engine import open_engine
-from .messages import Delta, Options, Reply, RequestError
-from .perception import Perception
+from ..shapes import SUFFIXES, Source
+from .engine import Sampling, open_engine
+from .errors import RequestError
+from .messages import Candidate, Delta, Handle, ModelInfo, Options, Reply, Usage
+from .perception import MAX_TEXTS, Encoding, Perception
 from .splitter import ReplySplitter
 
-#: Far more than any context holds, so that absurd input is refused before it is tokenised.
-MAX_CHARACTERS = 2**20
-MAX_LABELS = 2000
+#: More than any token has, so that absurd input is refused before it is tokenised.
+_CHARACTERS_A_TOKEN = 64
+_T = TypeVar("_T")
+
+
+def build_prompt(
+    prompts: PromptBuilder, question: str, options: Options, context: int
+) -> list[int]:
+    """The prompt's ids, which leave room in `context` for at least one more."""
+    if not question.strip():
+        raise RequestError("The question is empty.")
+    history = [Exchange(*turn) for turn in options.history]
+    texts = [question, options.system or "", *(text for turn in history for text in turn)]
+    if sum(map(len, texts)) < context * _CHARACTERS_A_TOKEN and len(history) < context:
+        try:
+            "".join([*texts, *options.labels]).encode()
+        except UnicodeError:
+            raise RequestError("The request holds text that is not valid Unicode.") from None
+        ids = prompts.build(
+            history, question, reasoning=options.reasoning, system=options.system
+        ).ids
+        if len(ids) < context:
+            return ids
+    raise RequestError(f"The conversation is longer than the model's {context} tokens.")
 
 
 class ChatService:
@@ -29,59 +55,97 @@ class ChatService:
         *,
         engine: str = "auto",
         dtype: str = "auto",
-        vllm_settings: dict[str, Any] | None = None,
+        settings: dict[str, Any] | None = None,
     ) -> None:
-        folder = locate(model)
+        """`settings` go to the engine: `LocalSettings`, or vLLM's engine arguments."""
+        folder, number_type = locate(model), resolve_dtype(dtype, pick_device())
         self.config = read_config(folder)
         self.perception = Perception(folder, self.config)
         self.prompts = PromptBuilder(load_tokenizer(folder), self.config)
-        self.engine = open_engine(
-            engine, folder, resolve_dtype(dtype, pick_device()), vllm_settings or {}
+        self.engine = open_engine(engine, folder, number_type, settings or {})
+        # At least two, so that one slow file does not hold up all the others.
+        self._workers = ThreadPoolExecutor(min(max(os.cpu_count() or 2, 2), 8), "shapechat-reader")
+        tower = self.config.tower_config
+        self.info = ModelInfo(
+            name=Path(model).resolve().name if model else "shapechat",
+            engine=self.engine.name,
+            dtype=str(number_type).removeprefix("torch."),
+            context=self.engine.context,
+            points=tower.points,
+            prefix_length=tower.prefix_length,
+            embedding_width=tower.embedding_width,
+            labels=tower.labels,
+            formats=sorted(SUFFIXES),
         )
 
     async def stream(
-        self, source: Source, question: str, options: Options
+        self, source: Source | Handle, question: str, options: Options
     ) -> AsyncGenerator[Delta | Reply]:
         """Pieces of the reasoning and the answer as they are written, then the whole reply."""
-        ids = await asyncio.to_thread(self._prompt, question, options)
-        encoding = await asyncio.to_thread(self.perception.encode, source, options.up)
-        candidates = await asyncio.to_thread(self.perception.candidates, encoding, options.labels)
-
+        ids, encoding, candidates = await self._work(self._prepare, source, question, options)
         splitter = ReplySplitter(self.config.style if options.reasoning else "none")
-        text, stop_id = DecodeStream(skip_special_tokens=True), self.prompts.stop_id
+        decoder, stop_id = DecodeStream(skip_special_tokens=True), self.prompts.stop_id
         vocabulary = self.prompts.tokenizer.backend_tokenizer
         limit = min(options.max_tokens, self.engine.context - len(ids))
+        seed = secrets.randbits(63) if options.seed is None else options.seed
         generated: list[int] = []
-        async with aclosing(self.engine.generate(ids, encoding.prefix, limit, stop_id)) as tokens:
-            async for token in tokens:
-                generated.append(token)
-                for delta in splitter.feed(text.step(vocabulary, token) or ""):
-                    yield delta
-        finish_reason = "stop" if generated[-1] == stop_id else "length"
-        for delta in splitter.feed("", finish_reason):
-            yield delta
-        yield Reply(
-            splitter.answer, splitter.reasoning, candidates, generated, finish_reason, len(ids)
-        )
 
-    async def ask(self, source: Source, question: str, options: Options) -> Reply:
+        def write(tokens: list[int]) -> list[Delta]:
+            generated.extend(tokens)
+            return splitter.feed("".join(decoder.step(vocabulary, t) or "" for t in tokens))
+
+        def going(until: int) -> bool:
+            return len(generated) < until and generated[-1:] != [stop_id]
+
+        # With a cap on the reasoning, the engine pauses there so that the reasoning can be closed.
+        for pause in min(options.max_reasoning_tokens or limit, limit), limit:
+            if going(pause):
+                room = pause - len(generated)
+                sampling = Sampling(room, stop_id, options.temperature, options.top_p, seed)
+                runs = self.engine.generate(ids + generated, encoding.prefix, sampling)
+                async with aclosing(runs):
+                    async for tokens in runs:
+                        for delta in write(tokens):
+                            yield delta
+            if going(limit):
+                for delta in write(self.prompts.markup(splitter.closing)[: limit - len(generated)]):
+                    yield delta
+
+        finish = "stop" if generated[-1] == stop_id else "length"
+        for delta in splitter.feed("", finish):
+            yield delta
+        usage = Usage(len(ids), len(generated))
+        yield Reply(splitter.answer, splitter.reasoning, candidates, [], generated, usage, finish)
+
+    async def ask(self, source: Source | Handle, question: str, options: Options) -> Reply:
         events = [event async for event in self.stream(source, question, options)]
         assert isinstance(events[-1], Reply)
         return events[-1]
 
+    async def upload(self, source: Source, up: str | None) -> Handle:
+        return (await self._work(self.perception.encode, source, up)).handle
+
+    async def embed(
+        self, shapes: Sequence[tuple[Source | Handle, str | None]], texts: Sequence[str]
+    ) -> list[np.ndarray]:
+        """A unit vector for each (source, up axis), then one for each text."""
+        if not 0 < len(shapes) + len(texts) <= MAX_TEXTS:
+            raise RequestError(f"Send between 1 and {MAX_TEXTS} things to embed.")
+        vectors = [await self._work(self.perception.embed_shape, *shape) for shape in shapes]
+        if texts:
+            vectors += await self._work(self.perception.embed_texts, texts)
+        return [vector.numpy() for vector in vectors]
+
     def close(self) -> None:
+        self._workers.shutdown(wait=False, cancel_futures=True)
         self.engine.close()
 
-    def _prompt(self, question: str, options: Options) -> list[int]:
-        if not question.strip():
-            raise RequestError("The question is empty.")
-        if len(options.labels) > MAX_LABELS:
-            raise RequestError(f"At most {MAX_LABELS} labels can be ranked.")
-        history = [Exchange(*turn) for turn in options.history]
-        texts = [question, *options.labels, *(text for turn in history for text in turn)]
-        context = self.engine.context
-        if sum(map(len, texts)) <= MAX_CHARACTERS and len(history) < context:
-            ids = self.prompts.build(history, question, reasoning=options.reasoning).ids
-            if len(ids) < context:
-                return ids
-        raise RequestError(f"The conversation is longer than the model's {context} tokens.")
+    async def _work(self, function: Callable[..., _T], *arguments: Any) -> _T:
+        return await asyncio.wrap_future(self._workers.submit(function, *arguments))
+
+    def _prepare(
+        self, source: Source | Handle, question: str, options: Options
+    ) -> tuple[list[int], Encoding, list[Candidate]]:
+        ids = build_prompt(self.prompts, question, options, self.engine.context)
+        encoding = self.perception.encode(source, options.up)
+        return ids, encoding, self.perception.candidates(encoding, options.labels)

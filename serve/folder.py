@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -9,7 +10,8 @@ from tqdm import tqdm
 
 from ..shapes import SUFFIXES, ShapeError
 from .chat import ChatService
-from .messages import Options, RequestError
+from .errors import RequestError
+from .messages import Options
 
 _IN_FLIGHT = 32
 
@@ -39,7 +41,7 @@ async def caption_files(
         for path in waiting:
             line: dict[str, Any] = {"file": path.relative_to(folder).as_posix()}
             try:
-                line |= (await service.ask(path, question, options)).to_json()
+                line |= asdict(await service.ask(path, question, options))
             except ShapeError as error:
                 line["error"] = str(error)
                 failures += 1

@@ -1,21 +1,32 @@
 """What a caller sends and gets back, whichever interface it uses."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 from ..shapes import UP_AXES
+from .errors import RequestError
 
 DEFAULT_MAX_TOKENS = 512
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
 
-class RequestError(ValueError):
-    """The request is at fault. The message is one plain sentence."""
+@dataclass(frozen=True)
+class Handle:
+    """Stands for an object that a server has already read."""
+
+    id: str
 
 
-class ServerError(RuntimeError):
-    """The server is at fault, or out of reach. The message is one plain sentence."""
+def check_up(up: str | None) -> None:
+    if up not in (None, *UP_AXES):
+        raise RequestError(f"The up axis is one of {', '.join(UP_AXES)}, not {up!r:.40}.")
+
+
+def word_list(name: str, words: Sequence[str]) -> list[str]:
+    if isinstance(words, str):
+        raise RequestError(f"{name} must be a list of strings, not one string.")
+    return list(words)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,20 +40,46 @@ class Options:
     #: Counts reasoning and answer together.
     max_tokens: int = DEFAULT_MAX_TOKENS
     reasoning: bool = True
+    #: Reasoning that runs this long is closed, and the answer begins.
+    max_reasoning_tokens: int | None = None
+    #: Replaces the model's own system prompt.
+    system: str | None = None
+    #: 0 is greedy.
+    temperature: float = 0.0
+    top_p: float = 1.0
+    seed: int | None = None
 
     def __post_init__(self) -> None:
-        if not 0 < self.max_tokens < 2**31:
-            raise RequestError("max_tokens must be a positive number.")
-        if self.up not in (None, *UP_AXES):
-            raise RequestError(f"The up axis is one of {', '.join(UP_AXES)}, not {self.up!r:.40}.")
-        if isinstance(self.labels, str):
-            raise RequestError("labels must be a list of words, not one string.")
+        check_up(self.up)
+        word_list("labels", self.labels)
+        for name, least, most in (
+            ("max_tokens", 1, 2**31 - 1),
+            ("max_reasoning_tokens", 1, 2**31 - 1),
+            ("temperature", 0, 2),
+            ("top_p", 1e-6, 1),
+            ("seed", 0, 2**63 - 1),
+        ):
+            if (value := getattr(self, name)) is not None and not least <= value <= most:
+                raise RequestError(f"{name} must lie between {least} and {most}.")
 
 
 @dataclass(frozen=True)
 class Candidate:
     label: str
     probability: float
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    #: The least x, y, z and then the greatest, in the file's own frame and units.
+    box: list[float]
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int
+    completion_tokens: int
 
 
 @dataclass(frozen=True)
@@ -59,12 +96,26 @@ class Reply:
     reasoning: str
     #: Best first. Empty for a model without an embedding head.
     candidates: list[Candidate]
+    #: Empty for a model without a head that locates parts.
+    parts: list[Part]
     #: The tokens generated.
     token_ids: list[int]
+    usage: Usage
     #: "stop", or "length" if the reply was cut short.
     finish_reason: str
-    prompt_tokens: int
 
-    def to_json(self) -> dict[str, Any]:
-        # No model has a head that locates parts yet.
-        return asdict(self) | {"parts": []}
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    engine: str
+    dtype: str
+    #: The most tokens that a prompt and its reply may have together.
+    context: int
+    points: int
+    prefix_length: int
+    #: 0 for a model without an embedding head.
+    embedding_width: int
+    labels: list[str]
+    #: The extensions of the files that the server reads.
+    formats: list[str]

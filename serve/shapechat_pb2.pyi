@@ -23,6 +23,42 @@ class File(_message.Message):
     side_files: _containers.ScalarMap[str, bytes]
     def __init__(self, name: _Optional[str] = ..., data: _Optional[bytes] = ..., side_files: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
 
+class Points(_message.Message):
+    __slots__ = ("values", "channels")
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[float]
+    channels: int
+    def __init__(self, values: _Optional[_Iterable[float]] = ..., channels: _Optional[int] = ...) -> None: ...
+
+class Shape(_message.Message):
+    __slots__ = ("file", "points", "handle", "up")
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    POINTS_FIELD_NUMBER: _ClassVar[int]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    UP_FIELD_NUMBER: _ClassVar[int]
+    file: File
+    points: Points
+    handle: str
+    up: str
+    def __init__(self, file: _Optional[_Union[File, _Mapping]] = ..., points: _Optional[_Union[Points, _Mapping]] = ..., handle: _Optional[str] = ..., up: _Optional[str] = ...) -> None: ...
+
+class UploadPiece(_message.Message):
+    __slots__ = ("name", "data", "up")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    UP_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    data: bytes
+    up: str
+    def __init__(self, name: _Optional[str] = ..., data: _Optional[bytes] = ..., up: _Optional[str] = ...) -> None: ...
+
+class Handle(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    def __init__(self, id: _Optional[str] = ...) -> None: ...
+
 class Exchange(_message.Message):
     __slots__ = ("question", "answer")
     QUESTION_FIELD_NUMBER: _ClassVar[int]
@@ -32,22 +68,30 @@ class Exchange(_message.Message):
     def __init__(self, question: _Optional[str] = ..., answer: _Optional[str] = ...) -> None: ...
 
 class ChatRequest(_message.Message):
-    __slots__ = ("file", "question", "history", "up", "labels", "max_tokens", "skip_reasoning")
-    FILE_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("shape", "question", "history", "labels", "max_tokens", "reasoning", "max_reasoning_tokens", "system", "temperature", "top_p", "seed")
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
     QUESTION_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
-    UP_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
-    SKIP_REASONING_FIELD_NUMBER: _ClassVar[int]
-    file: File
+    REASONING_FIELD_NUMBER: _ClassVar[int]
+    MAX_REASONING_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    SYSTEM_FIELD_NUMBER: _ClassVar[int]
+    TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
+    TOP_P_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    shape: Shape
     question: str
     history: _containers.RepeatedCompositeFieldContainer[Exchange]
-    up: str
     labels: _containers.RepeatedScalarFieldContainer[str]
     max_tokens: int
-    skip_reasoning: bool
-    def __init__(self, file: _Optional[_Union[File, _Mapping]] = ..., question: _Optional[str] = ..., history: _Optional[_Iterable[_Union[Exchange, _Mapping]]] = ..., up: _Optional[str] = ..., labels: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ..., skip_reasoning: _Optional[bool] = ...) -> None: ...
+    reasoning: bool
+    max_reasoning_tokens: int
+    system: str
+    temperature: float
+    top_p: float
+    seed: int
+    def __init__(self, shape: _Optional[_Union[Shape, _Mapping]] = ..., question: _Optional[str] = ..., history: _Optional[_Iterable[_Union[Exchange, _Mapping]]] = ..., labels: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ..., reasoning: _Optional[bool] = ..., max_reasoning_tokens: _Optional[int] = ..., system: _Optional[str] = ..., temperature: _Optional[float] = ..., top_p: _Optional[float] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class Candidate(_message.Message):
     __slots__ = ("label", "probability")
@@ -57,21 +101,39 @@ class Candidate(_message.Message):
     probability: float
     def __init__(self, label: _Optional[str] = ..., probability: _Optional[float] = ...) -> None: ...
 
+class Part(_message.Message):
+    __slots__ = ("name", "box")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    BOX_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    box: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., box: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Usage(_message.Message):
+    __slots__ = ("prompt_tokens", "completion_tokens")
+    PROMPT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    COMPLETION_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    prompt_tokens: int
+    completion_tokens: int
+    def __init__(self, prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ...) -> None: ...
+
 class Reply(_message.Message):
-    __slots__ = ("answer", "reasoning", "candidates", "token_ids", "finish_reason", "prompt_tokens")
+    __slots__ = ("answer", "reasoning", "candidates", "parts", "token_ids", "usage", "finish_reason")
     ANSWER_FIELD_NUMBER: _ClassVar[int]
     REASONING_FIELD_NUMBER: _ClassVar[int]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
     TOKEN_IDS_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
     FINISH_REASON_FIELD_NUMBER: _ClassVar[int]
-    PROMPT_TOKENS_FIELD_NUMBER: _ClassVar[int]
     answer: str
     reasoning: str
     candidates: _containers.RepeatedCompositeFieldContainer[Candidate]
+    parts: _containers.RepeatedCompositeFieldContainer[Part]
     token_ids: _containers.RepeatedScalarFieldContainer[int]
+    usage: Usage
     finish_reason: str
-    prompt_tokens: int
-    def __init__(self, answer: _Optional[str] = ..., reasoning: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., token_ids: _Optional[_Iterable[int]] = ..., finish_reason: _Optional[str] = ..., prompt_tokens: _Optional[int] = ...) -> None: ...
+    def __init__(self, answer: _Optional[str] = ..., reasoning: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., token_ids: _Optional[_Iterable[int]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., finish_reason: _Optional[str] = ...) -> None: ...
 
 class ChatEvent(_message.Message):
     __slots__ = ("reasoning", "answer", "reply")
@@ -82,3 +144,48 @@ class ChatEvent(_message.Message):
     answer: str
     reply: Reply
     def __init__(self, reasoning: _Optional[str] = ..., answer: _Optional[str] = ..., reply: _Optional[_Union[Reply, _Mapping]] = ...) -> None: ...
+
+class EmbedRequest(_message.Message):
+    __slots__ = ("shapes", "texts")
+    SHAPES_FIELD_NUMBER: _ClassVar[int]
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    shapes: _containers.RepeatedCompositeFieldContainer[Shape]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., texts: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Embeddings(_message.Message):
+    __slots__ = ("vectors",)
+    class Vector(_message.Message):
+        __slots__ = ("values",)
+        VALUES_FIELD_NUMBER: _ClassVar[int]
+        values: _containers.RepeatedScalarFieldContainer[float]
+        def __init__(self, values: _Optional[_Iterable[float]] = ...) -> None: ...
+    VECTORS_FIELD_NUMBER: _ClassVar[int]
+    vectors: _containers.RepeatedCompositeFieldContainer[Embeddings.Vector]
+    def __init__(self, vectors: _Optional[_Iterable[_Union[Embeddings.Vector, _Mapping]]] = ...) -> None: ...
+
+class InfoRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ModelInfo(_message.Message):
+    __slots__ = ("name", "engine", "dtype", "context", "points", "prefix_length", "embedding_width", "labels", "formats")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    POINTS_FIELD_NUMBER: _ClassVar[int]
+    PREFIX_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    EMBEDDING_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    FORMATS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    engine: str
+    dtype: str
+    context: int
+    points: int
+    prefix_length: int
+    embedding_width: int
+    labels: _containers.RepeatedScalarFieldContainer[str]
+    formats: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., engine: _Optional[str] = ..., dtype: _Optional[str] = ..., context: _Optional[int] = ..., points: _Optional[int] = ..., prefix_length: _Optional[int] = ..., embedding_width: _Optional[int] = ..., labels: _Optional[_Iterable[str]] = ..., formats: _Optional[_Iterable[str]] = ...) -> None: ...

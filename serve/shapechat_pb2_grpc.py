@@ -26,7 +26,13 @@ if _version_not_supported:
 
 
 class ShapeChatStub:
-    """Missing associated documentation comment in .proto file."""
+    """A failed call carries one plain sentence, and one of these codes:
+    INVALID_ARGUMENT    a bad file or request
+    NOT_FOUND           a handle that the server no longer holds
+    UNAUTHENTICATED     a missing or wrong key; send "authorization: Bearer KEY"
+    RESOURCE_EXHAUSTED  a full queue, or a message over 32 MiB; send a larger file with Upload
+    UNAVAILABLE         the engine has stopped
+    """
 
     def __init__(self, channel):
         """Constructor.
@@ -39,15 +45,66 @@ class ShapeChatStub:
                 request_serializer=shapechat_dot_serve_dot_shapechat__pb2.ChatRequest.SerializeToString,
                 response_deserializer=shapechat_dot_serve_dot_shapechat__pb2.ChatEvent.FromString,
                 _registered_method=True)
+        self.Ask = channel.unary_unary(
+                '/shapechat.v1.ShapeChat/Ask',
+                request_serializer=shapechat_dot_serve_dot_shapechat__pb2.ChatRequest.SerializeToString,
+                response_deserializer=shapechat_dot_serve_dot_shapechat__pb2.Reply.FromString,
+                _registered_method=True)
+        self.Upload = channel.stream_unary(
+                '/shapechat.v1.ShapeChat/Upload',
+                request_serializer=shapechat_dot_serve_dot_shapechat__pb2.UploadPiece.SerializeToString,
+                response_deserializer=shapechat_dot_serve_dot_shapechat__pb2.Handle.FromString,
+                _registered_method=True)
+        self.Embed = channel.unary_unary(
+                '/shapechat.v1.ShapeChat/Embed',
+                request_serializer=shapechat_dot_serve_dot_shapechat__pb2.EmbedRequest.SerializeToString,
+                response_deserializer=shapechat_dot_serve_dot_shapechat__pb2.Embeddings.FromString,
+                _registered_method=True)
+        self.Info = channel.unary_unary(
+                '/shapechat.v1.ShapeChat/Info',
+                request_serializer=shapechat_dot_serve_dot_shapechat__pb2.InfoRequest.SerializeToString,
+                response_deserializer=shapechat_dot_serve_dot_shapechat__pb2.ModelInfo.FromString,
+                _registered_method=True)
 
 
 class ShapeChatServicer:
-    """Missing associated documentation comment in .proto file."""
+    """A failed call carries one plain sentence, and one of these codes:
+    INVALID_ARGUMENT    a bad file or request
+    NOT_FOUND           a handle that the server no longer holds
+    UNAUTHENTICATED     a missing or wrong key; send "authorization: Bearer KEY"
+    RESOURCE_EXHAUSTED  a full queue, or a message over 32 MiB; send a larger file with Upload
+    UNAVAILABLE         the engine has stopped
+    """
 
     def Chat(self, request, context):
         """Streams the reasoning and the answer as they are written, then the whole reply.
-        A bad file or request ends the call with INVALID_ARGUMENT and one plain sentence.
         """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Ask(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Upload(self, request_iterator, context):
+        """Sends an object once, in pieces. The server keeps its encoding, never its bytes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Embed(self, request, context):
+        """Places objects and texts in one space, where the dot product is their similarity.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Info(self, request, context):
+        """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -60,6 +117,26 @@ def add_ShapeChatServicer_to_server(servicer, server):
                     request_deserializer=shapechat_dot_serve_dot_shapechat__pb2.ChatRequest.FromString,
                     response_serializer=shapechat_dot_serve_dot_shapechat__pb2.ChatEvent.SerializeToString,
             ),
+            'Ask': grpc.unary_unary_rpc_method_handler(
+                    servicer.Ask,
+                    request_deserializer=shapechat_dot_serve_dot_shapechat__pb2.ChatRequest.FromString,
+                    response_serializer=shapechat_dot_serve_dot_shapechat__pb2.Reply.SerializeToString,
+            ),
+            'Upload': grpc.stream_unary_rpc_method_handler(
+                    servicer.Upload,
+                    request_deserializer=shapechat_dot_serve_dot_shapechat__pb2.UploadPiece.FromString,
+                    response_serializer=shapechat_dot_serve_dot_shapechat__pb2.Handle.SerializeToString,
+            ),
+            'Embed': grpc.unary_unary_rpc_method_handler(
+                    servicer.Embed,
+                    request_deserializer=shapechat_dot_serve_dot_shapechat__pb2.EmbedRequest.FromString,
+                    response_serializer=shapechat_dot_serve_dot_shapechat__pb2.Embeddings.SerializeToString,
+            ),
+            'Info': grpc.unary_unary_rpc_method_handler(
+                    servicer.Info,
+                    request_deserializer=shapechat_dot_serve_dot_shapechat__pb2.InfoRequest.FromString,
+                    response_serializer=shapechat_dot_serve_dot_shapechat__pb2.ModelInfo.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'shapechat.v1.ShapeChat', rpc_method_handlers)
@@ -69,7 +146,13 @@ def add_ShapeChatServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ShapeChat:
-    """Missing associated documentation comment in .proto file."""
+    """A failed call carries one plain sentence, and one of these codes:
+    INVALID_ARGUMENT    a bad file or request
+    NOT_FOUND           a handle that the server no longer holds
+    UNAUTHENTICATED     a missing or wrong key; send "authorization: Bearer KEY"
+    RESOURCE_EXHAUSTED  a full queue, or a message over 32 MiB; send a larger file with Upload
+    UNAVAILABLE         the engine has stopped
+    """
 
     @staticmethod
     def Chat(request,
@@ -88,6 +171,114 @@ class ShapeChat:
             '/shapechat.v1.ShapeChat/Chat',
             shapechat_dot_serve_dot_shapechat__pb2.ChatRequest.SerializeToString,
             shapechat_dot_serve_dot_shapechat__pb2.ChatEvent.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Ask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shapechat.v1.ShapeChat/Ask',
+            shapechat_dot_serve_dot_shapechat__pb2.ChatRequest.SerializeToString,
+            shapechat_dot_serve_dot_shapechat__pb2.Reply.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Upload(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/shapechat.v1.ShapeChat/Upload',
+            shapechat_dot_serve_dot_shapechat__pb2.UploadPiece.SerializeToString,
+            shapechat_dot_serve_dot_shapechat__pb2.Handle.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Embed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shapechat.v1.ShapeChat/Embed',
+            shapechat_dot_serve_dot_shapechat__pb2.EmbedRequest.SerializeToString,
+            shapechat_dot_serve_dot_shapechat__pb2.Embeddings.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Info(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shapechat.v1.ShapeChat/Info',
+            shapechat_dot_serve_dot_shapechat__pb2.InfoRequest.SerializeToString,
+            shapechat_dot_serve_dot_shapechat__pb2.ModelInfo.FromString,
             options,
             channel_credentials,
             insecure,

@@ -21,6 +21,13 @@ class ReplySplitter:
         self.reasoning, self.answer = reasoning, answer
         return [delta for delta in deltas if delta.text]
 
+    @property
+    def closing(self) -> str:
+        """The text that would end the reasoning now; empty if it is already over, or ending."""
+        if self._style == "tagged" and self._split(None)[0] == self._text:
+            return f"\n{THINK_CLOSE}\n\n"
+        return "\n\n" if self._style == "unmarked" and "\n\n" not in self._text else ""
+
     def _split(self, finish_reason: str | None) -> tuple[str, str]:
         if self._style == "none":
             return "", self._text

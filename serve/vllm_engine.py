@@ -12,10 +12,16 @@ import torch
 from filelock import FileLock
 from huggingface_hub import cached_assets_path
 from torch import Tensor
+from vllm import AsyncEngineArgs
+from vllm.sampling_params import RequestOutputKind, SamplingParams
+from vllm.v1.engine.async_llm import AsyncLLM
+from vllm.v1.engine.exceptions import EngineDeadError
 
 from ..model.checkpoint import locate, read_config
 from ..model.export import export_model
-from .vllm_plugin import MODALITY
+from .engine import Sampling
+from .errors import EngineStoppedError
+from .vllm_plugin import vllm_prompt
 
 
 def cached_export(folder: Path, dtype: torch.dtype) -> Path:
@@ -34,12 +40,11 @@ def cached_export(folder: Path, dtype: torch.dtype) -> Path:
 
 
 class VllmEngine:
+    name = "vllm"
+
     def __init__(self, folder: Path, dtype: torch.dtype, **settings: Any) -> None:
         """`settings` are vLLM's own engine arguments."""
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
-        from vllm import AsyncEngineArgs
-        from vllm.v1.engine.async_llm import AsyncLLM
-
         self._point_token_id = read_config(folder).point_token_id
         settings = {"dtype": dtype, "disable_log_stats": True} | settings
         self._llm = AsyncLLM.from_engine_args(
@@ -47,31 +52,32 @@ class VllmEngine:
         )
         self.context: int = self._llm.model_config.max_model_len
 
-    async def generate(
-        self, ids: list[int], prefix: Tensor, max_tokens: int, stop_id: int
-    ) -> AsyncGenerator[int]:
-        from vllm.sampling_params import RequestOutputKind, SamplingParams
+    @property
+    def alive(self) -> bool:
+        return not self._llm.errored
 
-        # vLLM takes one point token, and expands it itself.
-        start = ids.index(self._point_token_id)
-        prompt: Any = {
-            "prompt_token_ids": ids[: start + 1] + ids[start + len(prefix) :],
-            "multi_modal_data": {MODALITY: prefix.cpu()},
-        }
-        sampling = SamplingParams(
-            temperature=0,
-            max_tokens=max_tokens,
+    async def generate(
+        self, ids: list[int], prefix: Tensor, sampling: Sampling
+    ) -> AsyncGenerator[list[int]]:
+        params = SamplingParams(
+            max_tokens=sampling.max_tokens,
+            temperature=sampling.temperature,
+            top_p=sampling.top_p,
+            seed=sampling.seed if sampling.temperature else None,
             # The decoder's other end tokens would stop it where the local engine goes on.
             ignore_eos=True,
-            stop_token_ids=[stop_id],
+            stop_token_ids=[sampling.stop_id],
             detokenize=False,
             output_kind=RequestOutputKind.DELTA,
         )
-        (inputs,) = await self._llm.renderer.render_cmpl_async([prompt])
-        async with aclosing(self._llm.generate(inputs, sampling, uuid.uuid4().hex)) as outputs:
-            async for output in outputs:
-                for token in output.outputs[0].token_ids:
-                    yield token
+        try:
+            prompt = vllm_prompt(ids, self._point_token_id, prefix)
+            (inputs,) = await self._llm.renderer.render_cmpl_async([prompt])
+            async with aclosing(self._llm.generate(inputs, params, uuid.uuid4().hex)) as outputs:
+                async for output in outputs:
+                    yield list(output.outputs[0].token_ids)
+        except EngineDeadError as error:
+            raise EngineStoppedError from error
 
     def close(self) -> None:
         self._llm.shutdown()

@@ -151,11 +151,11 @@ def corpus(tmp_path_factory, meshes):
 
 @pytest.fixture(scope="session")
 def running():
-    """Start a long-lived `shapechat` command; give it, and what it prints after `ready`."""
+    """Start a long-lived command; give it, and what it prints after `ready`."""
 
     @contextmanager
-    def start(*arguments, ready, env=None):
-        command = [Path(sys.executable).with_name("shapechat"), *map(str, arguments)]
+    def start(program, *arguments, ready, env=None):
+        command = [Path(sys.executable).with_name(program), *map(str, arguments)]
         env = os.environ | {"PYTHONUNBUFFERED": "1"} | (env or {})
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
             try:

@@ -26,9 +26,9 @@ def pretraining_objective(
     would often hold the same label twice.
     """
     head, device = tower.head, accelerator.device
-    if head is None or tower.config.text_encoder is None:
+    if head is None:
         raise RecipeError("Pretraining the encoder needs tower.text_encoder.")
-    encode = TextEncoder(tower.config.text_encoder)
+    encode = TextEncoder(head.text_encoder)
     words = {"label": sampler.labels, "color": sampler.colors, "form": sampler.forms}
     texts = {facet: encode(names).to(device) for facet, names in words.items()}
     head.label_embeddings.copy_(texts["label"])

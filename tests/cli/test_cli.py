@@ -74,6 +74,7 @@ def test_errors_are_one_line(run, ask, tiny_model, tmp_path):
     (tmp_path / "junk.stl").write_bytes(b"junk")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
+        serve = ["serve", "--model", tiny_model]
         results = {
             "absent.glb": ask(file=tmp_path / "absent.glb"),
             "junk.stl": ask(file=tmp_path / "junk.stl"),
@@ -82,7 +83,11 @@ def test_errors_are_one_line(run, ask, tiny_model, tmp_path):
             "max_tokens": ask("--max-tokens", 0),
             "absent.toml": run("train", "absent.toml", "--corpus", tmp_path, "--out", tmp_path),
             "no shard": run("train", "default", "--corpus", tmp_path, "--out", tmp_path),
-            f"{port} is already in use": run("serve", "--model", tiny_model, "--grpc-port", port),
+            f"{port} is already in use": run(*serve, "--grpc-port", 0, "--http-port", port),
+            "may not be opened": run(*serve, "--grpc-port", port),
+            "SHAPECHAT_API_KEY": run(*serve, "--host", "0.0.0.0"),
+            "no setting colour": run(*serve, "--engine-settings", '{"colour": 1}'),
+            "not a PEM": run(*serve, "--tls-cert", tmp_path, "--tls-key", tmp_path),
         }
     for cause, (status, out, err) in results.items():
         assert (status, out, err.count("\n")) == (1, "", 1), cause

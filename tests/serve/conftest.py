@@ -1,6 +1,9 @@
 import json
+from base64 import b64encode
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -31,32 +34,83 @@ def vllm_env(need, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def connect(running, request):
-    """Start `shapechat serve` on an engine and a model, and give a client for it."""
+def serve(running, tiny_model, request):
+    """Start `shapechat serve`; give its process, its addresses and a client."""
 
-    def start(engine, model):
-        arguments = ["serve", "--engine", engine, "--dtype", "float32", "--grpc-port", 0]
-        arguments += ["--model", model, "--vllm", json.dumps(VLLM_SETTINGS)]
-        env = request.getfixturevalue("vllm_env") if engine == "vllm" else None
-        with (
-            running(*arguments, ready="Serving gRPC on", env=env) as (_, address),
-            Client(address, timeout=120) as client,
-        ):
-            yield client
+    @contextmanager
+    def start(engine, *flags, model=tiny_model, dtype="float32", env=None, **client_settings):
+        command = ["shapechat", "serve", "--engine", engine, "--dtype", dtype, *flags]
+        command += ["--grpc-port", 0, "--http-port", 0, "--model", model]
+        if engine == "vllm":
+            command += ["--engine-settings", json.dumps(VLLM_SETTINGS)]
+            env = request.getfixturevalue("vllm_env")
+        with running(*command, ready="Serving gRPC on", env=env) as (process, line):
+            grpc, http = line.split(" and HTTP on ")
+            with Client(grpc, timeout=300, **client_settings) as client:
+                yield SimpleNamespace(
+                    engine=engine, process=process, grpc=grpc, http=http, client=client
+                )
 
     return start
 
 
-@pytest.fixture(scope="package")
-def local(connect, tiny_model):
-    yield from connect("local", tiny_model)
+@pytest.fixture(scope="session")
+def vllm_flags():
+    """VLLM_SETTINGS for vLLM's own command line."""
+    return [
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={json.dumps(value)}")
+        for name, value in VLLM_SETTINGS.items()
+    ]
 
 
-@pytest.fixture(scope="package")
-def vllm(connect, tiny_model):
-    yield from connect("vllm", tiny_model)
+@pytest.fixture(scope="session")
+def local_server(serve):
+    with serve("local") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def vllm_server(serve):
+    with serve("vllm") as server:
+        yield server
 
 
 @pytest.fixture(params=["local", "vllm"])
-def client(request):
-    return request.getfixturevalue(request.param)
+def server(request):
+    return request.getfixturevalue(f"{request.param}_server")
+
+
+@pytest.fixture
+def client(server):
+    return server.client
+
+
+@pytest.fixture
+def local(local_server):
+    return local_server.client
+
+
+@pytest.fixture
+def vllm(vllm_server):
+    return vllm_server.client
+
+
+@pytest.fixture(scope="session")
+def file_part():
+    def make(path, name=None):
+        data = f"data:application/octet-stream;base64,{b64encode(path.read_bytes()).decode()}"
+        return {"type": "file", "file": {"filename": name or path.name, "file_data": data}}
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def about(file_part):
+    """OpenAI messages: a file with the first text, then the other texts in turn."""
+
+    def make(path, first, *rest, name=None):
+        opening = [file_part(path, name), {"type": "text", "text": first}]
+        roles = ("user", "assistant")
+        return [{"role": roles[i % 2], "content": c} for i, c in enumerate([opening, *rest])]
+
+    return make

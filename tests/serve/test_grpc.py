@@ -1,19 +1,30 @@
 """Real servers on both engines, through the real client."""
 
+import asyncio
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import grpc
 import numpy as np
 import pytest
 import torch
 from shapechat.model.checkpoint import load_tokenizer
 from shapechat.model.modeling import ShapeChatModel
 from shapechat.model.prompt import PromptBuilder
-from shapechat.serve import Client, RequestError, ServerError
-from shapechat.shapes import Upload, load_cloud
+from shapechat.serve import (
+    AsyncClient,
+    Client,
+    Handle,
+    HandleExpiredError,
+    RequestError,
+    ServerError,
+)
+from shapechat.serve import shapechat_pb2 as pb
+from shapechat.serve.shapechat_pb2_grpc import ShapeChatStub
+from shapechat.shapes import SUFFIXES, Upload, load_cloud
 
 SHORT = {"max_tokens": 16}
 
@@ -27,7 +38,7 @@ def test_tokens_equal_those_of_transformers_generate(client, tiny_model, meshes)
         expected = model.generate(torch.tensor([ids]), points=points, max_new_tokens=32)
         reply = client.ask(path, "What?", max_tokens=32)
         assert reply.token_ids == expected[0, len(ids) :].tolist()
-        assert reply.prompt_tokens == len(ids)
+        assert reply.usage.prompt_tokens == len(ids)
         replies.add(tuple(reply.token_ids))
     assert len(replies) == 4, "each cloud gets its own answer to the one question"
 
@@ -78,7 +89,7 @@ def test_the_server_outlives_bad_and_cancelled_requests(client, meshes):
 def test_a_reply_ends_with_the_context(client, meshes):
     reply = client.ask(meshes / "mug.ply", "?" * 450, max_tokens=10_000)
     assert reply.finish_reason == "length"
-    assert reply.prompt_tokens + len(reply.token_ids) == 512
+    assert reply.usage.prompt_tokens + len(reply.token_ids) == 512
 
 
 def test_names_do_not_matter_and_options_do(local, meshes):
@@ -96,6 +107,107 @@ def test_candidates_rank_the_models_labels_or_the_callers(local):
         assert {candidate.label for candidate in candidates} == expected
         assert probabilities == sorted(probabilities, reverse=True)
         assert sum(probabilities) == pytest.approx(1)
+
+
+def test_a_handle_stands_for_its_file(client, meshes):
+    mug = meshes / "mug.ply"
+    handle = client.upload(mug, up="y")
+    assert client.ask(handle, "What?", **SHORT) == client.ask(mug, "What?", up="y", **SHORT)
+    with pytest.raises(RequestError, match="set when the object is uploaded"):
+        client.ask(handle, "What?", up="z")
+    with pytest.raises(HandleExpiredError):
+        client.ask(Handle(str(mug)), "What?")
+
+
+def test_a_file_past_the_message_limit_is_sent_in_pieces(local):
+    points = np.random.default_rng(0).random((1_500_000, 3))
+    assert points.nbytes > 32 * 2**20
+    assert local.ask(points, "What?", **SHORT) == local.ask(local.upload(points), "What?", **SHORT)
+
+
+def test_side_files_travel_with_the_model(local, tmp_path):
+    (tmp_path / "a.obj").write_text("mtllib a.mtl\nusemtl m\nv 0 0 0\nv 1 0 0\nv 0 1 1\nf 1 2 3\n")
+    vectors = []
+    for color in "1 0 0", "0 0 1":
+        (tmp_path / "a.mtl").write_text(f"newmtl m\nKd {color}\n")
+        inline, uploaded = local.embed([tmp_path / "a.obj", local.upload(tmp_path / "a.obj")])
+        assert inline.tolist() == uploaded.tolist()
+        vectors.append(inline.tolist())
+    assert vectors[0] != vectors[1]
+
+
+def test_every_ordinary_file_reads_through_the_client_as_from_its_path(local, tiny_model, data):
+    tower = ShapeChatModel.from_pretrained(tiny_model).tower.requires_grad_(False)
+    paths = [path for path in (data / "files").rglob("*") if path.suffix in SUFFIXES]
+    assert len(paths) > 30
+    for path in paths:
+        if path.name == "empty.ply":
+            with pytest.raises(ValueError, match="empty"):
+                local.embed([path])
+            continue
+        queries = tower.encoder(torch.from_numpy(load_cloud(path, 256).points)[None]).queries
+        np.testing.assert_allclose(local.embed([path]), tower.head.embedding(queries), atol=1e-5)
+
+
+def test_raw_points_through_the_generated_stub(server, client):
+    points = np.random.default_rng(0).random((300, 6))
+    with grpc.insecure_channel(server.grpc) as channel:
+        stub = ShapeChatStub(channel)
+
+        def ask(channels):
+            shape = pb.Shape(points=pb.Points(values=points.ravel(), channels=channels))
+            return stub.Ask(pb.ChatRequest(shape=shape, question="What?", **SHORT))
+
+        assert ask(6).token_ids == client.ask(points, "What?", **SHORT).token_ids
+        with pytest.raises(grpc.RpcError, match="3 or 6 channels"):
+            ask(0)
+
+
+def test_capped_reasoning_is_closed_and_answered(local, vllm, meshes):
+    mug = meshes / "mug.ply"
+    capped = local.ask(mug, "What?", max_reasoning_tokens=5, max_tokens=30)
+    assert capped.reasoning == local.ask(mug, "What?", max_tokens=5).reasoning
+    assert capped.answer and len(capped.token_ids) == 30
+    assert vllm.ask(mug, "What?", max_reasoning_tokens=5, max_tokens=30) == capped
+
+
+def test_sampling_follows_its_seed(client, meshes):
+    def ask(**options):
+        return client.ask(meshes / "mug.ply", "What?", **SHORT, **options).token_ids
+
+    assert ask(temperature=1, seed=1) == ask(temperature=1, seed=1) != ask(temperature=1, seed=2)
+    assert ask(temperature=1) != ask(temperature=1)
+    assert ask(temperature=1, top_p=1e-4) == ask()
+
+
+def test_embeddings_rank_texts_as_candidates_do(local, meshes):
+    words = ["mug", "cat", "bridge"]
+    vectors = local.embed([meshes / "mug.ply"], words)
+    assert vectors.shape == (4, local.info().embedding_width)
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+    candidates = local.ask(meshes / "mug.ply", "What?", labels=words, max_tokens=1).candidates
+    assert [words[i] for i in np.argsort(-vectors[1:] @ vectors[0])] == [
+        c.label for c in candidates
+    ]
+
+
+def test_the_async_client_matches_the_plain_one(server, client, meshes):
+    mug = meshes / "mug.ply"
+
+    async def use():
+        async with AsyncClient(server.grpc) as other:
+            handle = await other.upload(mug)
+            events = [event async for event in other.stream(handle, "What?", **SHORT)]
+            assert events[-1] == await other.ask(mug, "What?", **SHORT)
+            with pytest.raises(RequestError, match="question is empty"):
+                await other.ask(mug, "")
+            return events[-1], (await other.embed([mug], ["a"])).tolist(), await other.info()
+
+    reply, vectors, info = asyncio.run(use())
+    assert reply == client.ask(mug, "What?", **SHORT)
+    assert vectors == client.embed([mug], ["a"]).tolist()
+    assert (info.engine, info.context, info.points) == (server.engine, 512, 256)
+    assert info == client.info()
 
 
 def test_an_absent_server_is_named(meshes):

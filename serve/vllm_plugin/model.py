@@ -26,10 +26,10 @@ from vllm.multimodal.processing import (
     PromptReplacement,
 )
 
-from ..model.checkpoint import POINT_TOKEN
-from ..model.config import ModelError, ShapeChatConfig
-from ..model.tower import PointTower
-from .vllm_plugin import MODALITY
+from ...model.checkpoint import POINT_TOKEN
+from ...model.config import ModelError, ShapeChatConfig
+from ...model.tower import PointTower
+from . import MODALITY
 
 _CHANNELS = 6
 

@@ -1,0 +1,43 @@
+"""Guessing the next few tokens from what the decoder has written before.
+
+A step costs about the same for one token as for several, since it is bound by reading the weights.
+The decoder checks each guess and keeps only those it would have chosen, so guesses change how soon
+a reply comes and never what it says.
+"""
+
+from cachetools import FIFOCache
+
+#: Lengths of the runs of tokens that a guess is looked up by, most telling first.
+_CONTEXTS = (6, 3, 1)
+_ENTRIES = 100_000
+
+
+class Drafter:
+    def __init__(self) -> None:
+        #: A run of tokens: the token that followed it last, and how often in a row.
+        self._followers: FIFOCache[tuple[int, ...], tuple[int, int]] = FIFOCache(_ENTRIES)
+
+    def learn(self, ids: list[int]) -> None:
+        """Note that the last of `ids` followed the ones before it."""
+        for length in _CONTEXTS:
+            context = tuple(ids[-length - 1 : -1])
+            token, times = self._followers.get(context, (-1, 0))
+            self._followers[context] = ids[-1], times + 1 if token == ids[-1] else 1
+
+    def guess(self, ids: list[int], count: int, least_chance: float) -> list[int]:
+        """Up to `count` tokens, for as long as all of them are likely enough to be right."""
+        recent, guesses, chance = ids[-_CONTEXTS[0] :], [], 1.0
+        while len(guesses) < count:
+            contexts = (tuple(recent[-length:]) for length in _CONTEXTS)
+            context = next((c for c in contexts if c in self._followers), None)
+            if context is None:
+                break
+            token, times = self._followers[context]
+            # The rule of succession, with a longer context counting as more evidence.
+            evidence = times * len(context)
+            chance *= (evidence + 0.5) / (evidence + 2)
+            if chance < least_chance:
+                break
+            guesses.append(token)
+            recent.append(token)
+        return guesses

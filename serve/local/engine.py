@@ -1,0 +1,78 @@
+"""The scheduler on a thread of its own, behind the engine interface."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...model.modeling import ShapeChatModel, pick_device
+from ..engine import Sampling
+from ..errors import EngineStoppedError
+from .scheduler import Job, LocalSettings, Scheduler
+
+_log = logging.getLogger(__name__)
+
+
+class LocalEngine:
+    name = "local"
+
+    def __init__(self, folder: Path, dtype: torch.dtype, **settings: Any) -> None:
+        model = ShapeChatModel.from_pretrained(folder, dtype=dtype, device_map=pick_device())
+        self.context: int = model.config.text_config.max_position_embeddings
+        self._scheduler = Scheduler(model.requires_grad_(False), LocalSettings(**settings))
+        self.alive = True
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(target=self._run, name="shapechat-engine", daemon=True)
+        self._thread.start()
+
+    async def generate(
+        self, ids: list[int], prefix: Tensor, sampling: Sampling
+    ) -> AsyncGenerator[list[int]]:
+        loop, runs = asyncio.get_running_loop(), asyncio.Queue[tuple[list[int], bool]]()
+
+        def emit(tokens: list[int], last: bool) -> None:
+            with suppress(RuntimeError):  # the caller's loop has closed
+                loop.call_soon_threadsafe(runs.put_nowait, (tokens, last))
+
+        job, last = Job(list(ids), prefix, sampling, emit), False
+        with self._changed:
+            if not self.alive:
+                raise EngineStoppedError
+            self._scheduler.waiting.append(job)
+            self._changed.notify()
+        try:
+            while not last:
+                tokens, last = await runs.get()
+                if not tokens:
+                    raise EngineStoppedError
+                yield tokens
+        finally:
+            job.ended = True
+
+    def close(self) -> None:
+        with self._changed:
+            self.alive = False
+            self._changed.notify()
+        self._thread.join()
+
+    def _run(self) -> None:
+        scheduler = self._scheduler
+        try:
+            while self.alive:
+                scheduler.step()
+                with self._changed:
+                    self._changed.wait_for(
+                        lambda: scheduler.running or scheduler.waiting or not self.alive
+                    )
+        except Exception:
+            _log.exception("The engine failed")
+        with self._changed:
+            self.alive = False
+        for job in (*scheduler.running, *scheduler.waiting):
+            job.emit([], True)

@@ -1,0 +1,182 @@
+"""Opening the ports, and closing them without dropping a call."""
+
+import asyncio
+import ipaddress
+import socket
+import ssl
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import grpc
+import uvicorn
+from anyio.from_thread import start_blocking_portal
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from . import shapechat_pb2 as pb
+from .chat import ChatService
+from .errors import ServerError
+from .gate import Gate
+from .grpc_api import GrpcApi
+from .http_api import HttpApi
+from .shapechat_pb2_grpc import add_ShapeChatServicer_to_server
+from .wire import MAX_MESSAGE_BYTES
+
+_SERVICE_NAME = pb.DESCRIPTOR.services_by_name["ShapeChat"].full_name
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    host: str = "127.0.0.1"
+    #: 0 takes a free port.
+    grpc_port: int = 0
+    #: None serves no HTTP.
+    http_port: int | None = None
+    api_key: str | None = None
+    allow_anonymous: bool = False
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    #: Calls running or queued, past which the server refuses more.
+    max_pending: int = 256
+    #: How long calls get to finish once the server is told to stop.
+    drain_seconds: int = 30
+
+    def __post_init__(self) -> None:
+        try:
+            address = ipaddress.ip_address(self.host)
+        except ValueError:
+            raise ServerError(f"The host must be an IP address, not {self.host}.") from None
+        if not (address.is_loopback or self.api_key or self.allow_anonymous):
+            raise ServerError(
+                f"Other machines can reach {self.host}; set SHAPECHAT_API_KEY or --allow-anonymous."
+            )
+        if bool(self.tls_cert) != bool(self.tls_key):
+            raise ServerError("TLS needs both a certificate and a key.")
+        if self.tls_cert:
+            try:
+                ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.tls_cert, self.tls_key)
+            except OSError:
+                raise ServerError(
+                    f"{self.tls_cert} and {self.tls_key} are not a PEM certificate and its key."
+                ) from None
+
+    def address(self, port: int) -> str:
+        return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
+
+
+class Addresses(NamedTuple):
+    grpc: str
+    http: str | None
+
+
+@contextmanager
+def _opening(port: int) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        raise ServerError(f"Port {port} is already in use, or may not be opened.") from error
+
+
+@asynccontextmanager
+async def serving(service: ChatService, settings: ServerSettings) -> AsyncIterator[Addresses]:
+    """Serve while inside. Leaving refuses new calls, and waits for those under way."""
+    gate, stopping = Gate(settings.api_key, settings.max_pending), asyncio.Event()
+    async with AsyncExitStack() as stack:
+        tasks: list[asyncio.Task[None]] = []
+        stack.push_async_callback(lambda: asyncio.gather(*tasks))
+        stack.callback(stopping.set)
+        grpc_address = await _start_grpc(service, gate, settings, stopping, tasks)
+        http_address = None
+        if settings.http_port is not None:
+            http_address = _start_http(service, gate, settings, stopping, tasks)
+        yield Addresses(grpc_address, http_address)
+
+
+async def _start_grpc(
+    service: ChatService,
+    gate: Gate,
+    settings: ServerSettings,
+    stopping: asyncio.Event,
+    tasks: list[asyncio.Task[None]],
+) -> str:
+    server = grpc.aio.server(
+        # With port reuse, a second server would silently take half of the first one's calls.
+        options=[("grpc.max_receive_message_length", MAX_MESSAGE_BYTES), ("grpc.so_reuseport", 0)]
+    )
+    checks = health.aio.HealthServicer()  # pyright: ignore[reportAttributeAccessIssue]
+    add_ShapeChatServicer_to_server(GrpcApi(service, gate), server)
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    reflection.enable_server_reflection(
+        [_SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
+    address = settings.address(settings.grpc_port)
+    with _opening(settings.grpc_port):
+        if settings.tls_cert and settings.tls_key:
+            pair = settings.tls_key.read_bytes(), settings.tls_cert.read_bytes()
+            port = server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+        else:
+            port = server.add_insecure_port(address)
+    await checks.set(_SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
+    await server.start()
+
+    async def watch() -> None:
+        while service.engine.alive and not stopping.is_set():
+            await asyncio.sleep(0.1)
+        await checks.enter_graceful_shutdown()
+        await stopping.wait()
+        await server.stop(settings.drain_seconds)
+
+    tasks.append(asyncio.create_task(watch()))
+    return settings.address(port)
+
+
+def _start_http(
+    service: ChatService,
+    gate: Gate,
+    settings: ServerSettings,
+    stopping: asyncio.Event,
+    tasks: list[asyncio.Task[None]],
+) -> str:
+    port = settings.http_port or 0
+    with _opening(port):
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        listener = socket.create_server((settings.host, port), family=family)
+    # Without this, each small event of a stream would wait for the last one's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = uvicorn.Server(
+        uvicorn.Config(
+            HttpApi(service, gate).app,
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
+            timeout_graceful_shutdown=settings.drain_seconds,
+        )
+    )
+
+    async def watch() -> None:
+        await stopping.wait()
+        server.should_exit = True
+
+    tasks += asyncio.create_task(server.serve([listener])), asyncio.create_task(watch())
+    scheme = "https" if settings.tls_cert else "http"
+    return f"{scheme}://{settings.address(listener.getsockname()[1])}"
+
+
+@contextmanager
+def serving_in_background(service: ChatService, settings: ServerSettings) -> Iterator[Addresses]:
+    """`serving` on a thread of its own, for programs that are not asynchronous."""
+    with ExitStack() as stack:
+        portal = stack.enter_context(start_blocking_portal())
+        addresses = stack.enter_context(
+            portal.wrap_async_context_manager(serving(service, settings))
+        )
+        try:
+            yield addresses
+        finally:
+            # Told of an exception such as an interrupt, the portal would cancel instead of drain.
+            stack.close()
