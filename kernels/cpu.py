@@ -14,8 +14,8 @@ from .jit import allocating, entry_point, routine
 from .tree import build
 from .vector import load, store
 
-# Waking a thread takes tens of microseconds, about as long as this many points do.
-_POINTS_PER_THREAD = 8192
+# Handing work to a thread pays only for about this many points.
+_POINTS_PER_THREAD = 16_384
 
 _NO_LENGTHS = np.empty(0, np.int64)
 _NO_SAMPLES = np.empty((0, 0), np.int64)

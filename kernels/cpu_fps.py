@@ -82,9 +82,9 @@ def sample(tree: Tree, xyz: np.ndarray, start: int, out: np.ndarray) -> None:
     gaps[: tree.size] = INFINITY
     gaps[tree.size :] = 0
     keys = aligned_words(2 * len(tree.lowest)).view(np.int64)
-    keys[:] = INFINITY << 32  # Absent children are never nearer than this, so clear them below.
+    keys[:] = INFINITY << 32
     first, last = tree.first_leaf, tree.first_leaf + len(tree.buckets) - 1
-    while first:
+    while first:  # The absent nodes that end each level have no gap.
         keys[last : (last + FANOUT - 1) // FANOUT * FANOUT] = 0
         first, last = (first - 1) // FANOUT, (last - 1) // FANOUT
 

@@ -22,7 +22,7 @@ from .tree import (
     point_distances,
     point_indices,
 )
-from .vector import append, lane_numbers, least, load, pack, store, where
+from .vector import append_up_to, lane_numbers, least, load, pack, store, where
 
 _LANES = 16
 _NO_BOUND = (INFINITY << 32) - 1  # Admits every point, but no padding and no absent box.
@@ -50,7 +50,7 @@ def _thin(pool: np.ndarray, size: int, k: int, bound: int, spare: np.ndarray) ->
     kept = 0
     for first in range(0, size, _LANES):
         keys = load(pool, first, _LANES)
-        kept = append(pool, kept, keys, keys <= bound)
+        kept = append_up_to(pool, kept, keys, bound)
     return kept, bound
 
 
@@ -113,7 +113,7 @@ def _collect(
             continue
         bucket = child - tree.first_leaf
         keys = pack(point_distances(tree, bucket, query), point_indices(tree, bucket))
-        size = append(pool, size, keys, keys <= bound)
+        size = append_up_to(pool, size, keys, bound)
         if size >= _pool_limit(k):
             size, bound = _thin(pool, size, k, bound, spare)
             if size >= _pool_limit(k):  # The pivots were unlucky.

@@ -88,28 +88,25 @@ def _sample(
 
 
 def _search(
-    planes: Tensor,
-    queries: Tensor,
-    k: int,
-    lengths: Tensor | None,
-    points: Tensor | None = None,
-    patches: Tensor | None = None,
-) -> Tensor:
-    """The neighbours' indices. Given `points`, it also fills `patches`."""
+    planes: Tensor, queries: Tensor, k: int, lengths: Tensor | None, points: Tensor | None = None
+) -> tuple[Tensor, Any]:
+    """The neighbours' indices and, given the `points` to copy from, their centred patches."""
     (batch, _, size), count = planes.shape, queries.shape[1]
     neighbours = planes.new_empty(batch, count, k, dtype=torch.int64)
+    channels = 3 if points is None else points.shape[2]
+    patches = None if points is None else points.new_empty(batch, count, k, channels)
     for done in range(0, k, triton_knn.PAGE.value):
         launch(
             triton_knn.search,
             batch * triton.cdiv(count, _QUERIES_PER_PROGRAM),
             1,  # One warp reduces by shuffles alone, with no barrier.
             *(planes, lengths, queries, neighbours, points, patches, size, count, k, done),
-            CHANNELS=3 if points is None else points.shape[2],
+            CHANNELS=channels,
             QUERIES=_QUERIES_PER_PROGRAM,
             LANES=64 if size <= 512 else 128 if size <= 4096 else 256,
             PAGED=done > 0,
         )
-    return neighbours
+    return neighbours, patches
 
 
 def sample(points: Tensor, count: int, lengths: Tensor | None, start: int) -> Tensor:
@@ -120,7 +117,7 @@ def sample(points: Tensor, count: int, lengths: Tensor | None, start: int) -> Te
 def search(points: Tensor, queries: Tensor, k: int, lengths: Tensor | None) -> Tensor:
     """See `reference.search`."""
     check_coordinates(queries)
-    return _search(_planes(points, lengths), queries[..., :3].contiguous(), k, lengths)
+    return _search(_planes(points, lengths), queries[..., :3].contiguous(), k, lengths)[0]
 
 
 def group(
@@ -129,6 +126,5 @@ def group(
     """See `reference.group`."""
     planes = _planes(points, lengths)
     samples, centres = _sample(planes, count, lengths, start)
-    patches = points.new_empty(len(points), count, k, points.shape[2])
-    neighbours = _search(planes, centres, k, lengths, points.contiguous(), patches)
+    neighbours, patches = _search(planes, centres, k, lengths, points.contiguous())
     return centres, patches, samples, neighbours

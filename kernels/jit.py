@@ -9,7 +9,7 @@ from numba import njit
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
-_SOURCES = ("jit", "vector", "curve", "tree", "cpu_fps", "cpu_knn")
+_SOURCES = ("jit", "lowering", "vector", "checks", "curve", "tree", "cpu_fps", "cpu_knn")
 
 
 def allocating(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -63,7 +63,7 @@ def three_threads(monkeypatch):
 
 
 def test_a_batch_shared_among_threads_from_several_callers(three_threads):
-    points = clouds("normal", 7, 5000, 4)
+    points = clouds("normal", 7, 8000, 4)
     expected = oracle.groups(points, 4, 4)
     with ThreadPoolExecutor(4) as callers:
         for found in callers.map(lambda _: group(points, 4, 4), range(8)):
@@ -75,7 +75,7 @@ def test_a_batch_shared_among_threads_from_several_callers(three_threads):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 def test_threads_work_in_a_forked_loader(three_threads):
-    points = clouds("normal", 6, 5000)
+    points = clouds("normal", 6, 9000)
     expected = farthest_point_sample(points, 4)
     loader = torch.utils.data.DataLoader(
         [points],

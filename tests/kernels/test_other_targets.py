@@ -1,12 +1,12 @@
 """The contract again, in processes set up for Triton's interpreter and for older CPUs."""
 
 import os
-import platform
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from llvmlite.binding import get_host_cpu_features
 
 
 def run_tests(files, selection, **settings):
@@ -22,13 +22,9 @@ def test_triton_in_its_interpreter():
     run_tests(["contract", "errors", "known_reports"], "triton", TRITON_INTERPRET="1")
 
 
-@pytest.mark.parametrize("cpu", ["generic", "x86-64-v3"], ids=["baseline", "avx2"])
-def test_numba_without_wide_vectors(cpu, tmp_path):
-    from llvmlite.binding import get_host_cpu_features
-
-    if cpu != "generic" and not (
-        platform.machine() == "x86_64" and get_host_cpu_features()["avx2"]
-    ):
+@pytest.mark.parametrize("features", ["", "+avx2"], ids=["baseline", "avx2"])
+def test_numba_with_narrower_vectors(features, tmp_path):
+    if features and not get_host_cpu_features().get("avx2"):
         pytest.skip("needs AVX2")
-    settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
-    run_tests(["contract", "errors"], "numba", **settings)
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    run_tests(["contract", "errors"], "numba", **settings, NUMBA_CACHE_DIR=str(tmp_path))
