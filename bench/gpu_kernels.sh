@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Prove and time the kernels on a CUDA GPU, with no network. This script has not run on a GPU.
+#
+#   [PYTHON=python] [OUT=bench/results] bench/gpu_kernels.sh [tests] [sanitizer] [speed]
+#
+# Python needs torch, triton, numba, pytest and pytest-benchmark; shapechat need not be installed.
+# Absent peers are skipped. Every step runs even if an earlier one fails.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+python=${PYTHON:-python}
+out=${OUT:-bench/results}
+mkdir -p "$out"
+
+package=$(mktemp -d)
+trap 'rm -r "$package"' EXIT
+ln -s "$PWD" "$package/shapechat"
+export PYTHONPATH=$package${PYTHONPATH:+:$PYTHONPATH}
+
+if ! "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; then
+  echo "PyTorch finds no CUDA GPU." >&2
+  exit 1
+fi
+
+tests() {
+  "$python" -m pytest -q tests/kernels -k "cuda or second_gpu"
+}
+
+sanitizer() {
+  local tool result=0
+  for tool in memcheck racecheck; do
+    # Without the caching allocator, memcheck sees each tensor's own bounds.
+    PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$tool" --error-exitcode 1 \
+      "$python" -m pytest -q tests/kernels/test_contract.py -k "cuda and not taking_every" ||
+      result=1
+  done
+  return "$result"
+}
+
+speed() {
+  "$python" -m bench.kernels --out "$out/kernels-cuda"
+}
+
+[ $# -gt 0 ] || set -- tests sanitizer speed
+status=0
+for step; do
+  case $step in
+    tests | sanitizer | speed) "$step" 2>&1 | tee "$out/kernels-cuda-$step.log" || status=1 ;;
+    *) echo "Unknown step: $step" >&2 && status=1 ;;
+  esac
+done
+exit "$status"
