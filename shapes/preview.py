@@ -6,7 +6,7 @@ import numpy as np
 import trimesh
 from PIL import Image
 from trimesh.exchange.gltf import export_glb
-from trimesh.visual import TextureVisuals
+from trimesh.visual import ColorVisuals, TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
 from .cloud import TO_Z_UP, Cloud
@@ -92,7 +92,7 @@ def _surface(part: Part, cloud: Cloud, images: dict[str, Image.Image | None]) ->
             return mesh
     faces = np.arange(len(corners)) // 3
     rgb, _, _ = Painter().paint(part, faces, np.eye(3)[np.arange(len(corners)) % 3])
-    mesh.visual = trimesh.visual.ColorVisuals(vertex_colors=np.tile(_linear_bytes(rgb), copies))
+    mesh.visual = ColorVisuals(vertex_colors=np.tile(_linear_bytes(rgb), copies))
     return mesh
 
 

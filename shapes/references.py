@@ -77,7 +77,7 @@ def visit_side_files(model: Upload, fetch: Callable[[str], bytes | None]) -> Non
     elif model.suffix == ".ply":
         names = ply_textures(model.data)
     elif model.suffix == ".dae":
-        paths = re.findall(rb"<(?:init_from|ref)>\s*([^<]+\.\w+)\s*</", model.data)
+        paths = re.findall(rb"<(?:init_from|ref)>\s*+([^<]{1,1000}\.\w+)\s*</", model.data)
         names = [unescape(as_text(path)) for path in paths]
     for name in names:
         fetch(name)

@@ -30,4 +30,4 @@ def find_fence(xyz: np.ndarray, share: float, gap: float) -> Fence:
         return Fence(center, np.inf)
     gaps = np.flatnonzero(tail[1:] > gap * tail[:-1])
     edge = tail[gaps[0]] if len(gaps) else tail[-1]
-    return Fence(center, gap * (tail[0] if edge > 5 * gap * tail[0] else edge))
+    return Fence(center, gap * float(tail[0] if edge > 5 * gap * tail[0] else edge))

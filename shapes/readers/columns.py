@@ -28,7 +28,7 @@ _GLANCE = 4096
 
 def plain_name(name: str) -> str:
     """`//X`, `Pos.X` and `x [m]` are all `x`."""
-    letters = re.sub(r"\(.*?\)|\[.*?\]|[ _][mc]?m$|[^a-z0-9]", "", name.strip().lower())
+    letters = re.sub(r"\(.*?\)|\[.*?\]|[ _][mc]?m$|[^a-z0-9]", "", name[:100].strip().lower())
     return re.sub(_AFFIXES, "", letters)
 
 

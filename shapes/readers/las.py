@@ -13,6 +13,8 @@ from ..upload import Upload
 
 _RECORD_HEADER = 54
 _BATCH = 1 << 20
+_GLANCE = 4096
+_LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format
 
 
 def read(upload: Upload) -> Points:
@@ -30,6 +32,7 @@ def read(upload: Upload) -> Points:
     if header.are_points_compressed:
         check(header.point_count * row.itemsize, 2 * MAX_BYTES, "bytes once unpacked")
         _check_chunk_table(data, start, header.point_count)
+        _check_layers(data, header)
         records = _decompress(reader)
     else:
         check_present(header.point_count, (len(data) - start) // row.itemsize, "points")
@@ -39,7 +42,7 @@ def read(upload: Upload) -> Points:
     if "red" in (row.names or ()):
         rgb = [records[name] for name in ("red", "green", "blue")]
         # Several point formats have room for colour, which a plain scanner leaves at zero.
-        if any(channel[: _BATCH >> 8].any() for channel in rgb) or any(map(np.any, rgb)):
+        if any(channel[:_GLANCE].any() for channel in rgb) or any(map(np.any, rgb)):
             points.rgb = rgb
     return points
 
@@ -52,6 +55,19 @@ def _check_chunk_table(data: bytes, start: int, point_count: int) -> None:
     check_present(offset + 8, len(data), "bytes")
     if offset > start and struct.unpack_from("<I", data, offset + 4)[0] > point_count + 1:
         raise Unreadable("its table of compressed chunks is damaged")
+
+
+def _check_layers(data: bytes, header: laspy.LasHeader) -> None:
+    """The same for LAS 1.4, where each chunk declares the sizes of its layers."""
+    layout = header.point_format
+    if layout.id not in _LAYERS:
+        return
+    sizes = struct.Struct(f"<{1 + _LAYERS[layout.id] + layout.num_extra_bytes}I")
+    at, left = header.offset_to_point_data + 8, header.point_count
+    while left > 0:
+        count, *layers = sizes.unpack_from(data, at + layout.size)
+        at, left = at + layout.size + sizes.size + sum(layers), left - max(count, 1)
+        check_present(at, len(data), "bytes")
 
 
 def _decompress(reader: laspy.LasReader) -> np.ndarray:

@@ -45,7 +45,7 @@ def read(upload: Upload) -> Mesh | Points:
     material = np.concatenate([mesh.material_ids for mesh in meshes])[polygon]
     uv = np.reshape(attributes.texcoords, (-1, 2))
     uv_faces = np.concatenate([mesh.texcoord_indices() for mesh in meshes])[corners]
-    mapped = ((uv_faces >= 0) & (uv_faces < len(uv))).all(axis=1)
+    mapped = (uv_faces.min(axis=1) >= 0) & (uv_faces.max(axis=1) < len(uv))
     colors = None if colors is None else unit_colors(colors)
 
     materials, sources = parser.GetMaterials(), list(definitions.values())

@@ -9,7 +9,7 @@ from ..upload import Upload, as_text
 from . import ply
 
 # ModelNet glues the first count to the keyword, and the keyword itself is optional.
-_HEADER = re.compile(r"(?i)\s*(?:(ST)?C?(N)?OFF)?\s*(\d+)[ \t]+(\d+).*")
+_HEADER = re.compile(r"(?i)\s*+(?:(ST)?C?(N)?OFF)?\s*(\d+)[ \t]+(\d+).*")
 _COLOR = [f"property float {name}" for name in ("red", "green", "blue")]
 
 

@@ -3,9 +3,10 @@
 import io
 import re
 import struct
+from typing import Any
 
 import numpy as np
-from pypcd4 import Encoding, MetaData, PointCloud
+from pypcd4.pypcd4 import Encoding, MetaData, PointCloud
 
 from ..errors import Unreadable
 from ..geometry import Points
@@ -39,7 +40,7 @@ def read(upload: Upload) -> Points:
     check_present(packed, len(data) - start - 8, "bytes of points")
     check(unpacked, MAX_BYTES, "bytes once unpacked")
     check_present(header.points, unpacked // row.itemsize, "points")
-    stream = io.BufferedReader(io.BytesIO(header.compose_header().encode() + data[start:]))
+    stream: Any = io.BytesIO(header.compose_header().encode() + data[start:])
     return from_named(fields(PointCloud.from_fileobj(stream).pc_data))
 
 
@@ -51,7 +52,8 @@ def _text_columns(data: bytes, start: int, row: np.dtype, count: int) -> dict[st
     table = np.loadtxt(stream, ndmin=2)
     check_present(count, len(table), "points")
     # Writers leave padding fields, which pypcd4 marks with "#", out of text.
-    names = [name for name in row.names or () if table.shape[1] == len(row) or name[0] != "#"]
+    names = row.names or ()
+    names = [name for name in names if table.shape[1] == len(names) or name[0] != "#"]
     return {
         name: column if row[name].kind == "f" else column.astype(np.int64)
         for name, column in zip(names, table.T, strict=True)

@@ -81,7 +81,9 @@ def _read_binary(
     row = np.dtype(layout)
     present = min((len(data) - start) // row.itemsize, count)
     columns = fields(np.frombuffer(data, row, present, start))
-    if any((columns[f"{name} n"] != length).any() for name, length in lengths.items()):
+    differs = any((columns[f"{name} n"] != length).any() for name, length in lengths.items())
+    # A few shorter rows at the very end look like a cut.
+    if differs or (lengths and 0 < count - present < row.itemsize):
         mixed = _read_mixed(header, element, count, data[start:])
         stream.seek(start + _stored_size(element, mixed))
         return mixed

@@ -1,6 +1,7 @@
 """STL, binary and text."""
 
 import io
+import re
 
 import numpy as np
 from trimesh.exchange.stl import load_stl_ascii, load_stl_binary
@@ -20,7 +21,8 @@ def read(upload: Upload) -> Mesh:
         text = as_text(data)
         if "endsolid" not in text[-1000:].lower():
             raise Unreadable("it is cut short, with no closing endsolid")
-        loaded = load_stl_ascii(io.StringIO(text))
+        # Normals are of no use here, and often hold the likes of "1.#QNAN".
+        loaded = load_stl_ascii(io.StringIO(re.sub(r"(?:normal|NORMAL).*", "", text)))
     else:
         check_present(_HEADER, len(data), "header bytes")
         declared = int.from_bytes(data[80:_HEADER], "little")

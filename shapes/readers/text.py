@@ -85,7 +85,7 @@ def _value(cell: str, dialect: Dialect) -> float:
     if not is_number(cell):
         return math.nan
     try:
-        if dialect.decimal == "," and re.fullmatch(r"[^,]*\.(?!\d{3}$)[^.]*", cell):
+        if dialect.decimal == "," and re.fullmatch(r"[^,]*\.(?!\d{3}$)[^.,]*", cell):
             raise ValueError(cell)
         return float(dialect.respell(cell))
     except ValueError:
