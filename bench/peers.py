@@ -101,11 +101,11 @@ def _our_sampler():
 
 def _heights(size):
     """Tree heights on both sides of the best one."""
-    return (2, 3, 4, 5) if size < 5000 else (4, 5, 6) if size < 100_000 else (7, 8, 9, 10, 11)
+    return range(1, 6) if size < 5000 else range(3, 8) if size < 100_000 else range(7, 12)
 
 
 def _leaves(size):
-    return (16, 32, 64, 128) if size < 100_000 else (64, 128, 256, 512, 1024)
+    return (8, 16, 32, 64, 128) if size < 100_000 else (32, 64, 128, 256, 512, 1024)
 
 
 def contenders(device, operation, size):

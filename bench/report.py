@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from .peers import OURS
 
+TARGET_WITHOUT_AVX512 = 2
+
 
 @dataclass
 class Row:
@@ -26,13 +28,15 @@ class Row:
 
 
 def _rows(results):
-    rows = {}
+    rows, machine = {}, results["machine_info"]
+    narrow = not machine["gpu"] and machine["vectors"] != "avx512f"
     for benchmark in sorted(results["benchmarks"], key=lambda entry: -entry["stats"]["min"]):
         info = benchmark["extra_info"]
         batch = f"{info['batch']} x " if info["batch"] > 1 else ""
         label = f"{info['kind']}, {batch}{info['size']:,} → {info['count']:,}"
         key = info["operation"], info["kind"] != "mesh", info["kind"], info["size"], info["batch"]
-        row = rows.setdefault(key, Row(info["operation"], label, info["target"]))
+        target = TARGET_WITHOUT_AVX512 if narrow else info["target"]
+        row = rows.setdefault(key, Row(info["operation"], label, target))
         row.seconds[info["name"]] = benchmark["stats"]["min"] / info["calls"]
         row.peak_bytes[info["name"]] = info.get("peak_bytes")
     return [rows[key] for key in sorted(rows)]
@@ -81,10 +85,9 @@ def plot(results, file):
     bars = axes.barh(labels, [row.ratio for row in rows], color=colours)
     axes.bar_label(bars, fmt="%.1fx", padding=3)
     axes.plot([row.target or float("nan") for row in rows], labels, "k|", ms=12, label="Target")
-    axes.set(xlabel="Times faster than the fastest peer", xscale="log", xlim=(0.5, None))
-    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set(xlabel="Times faster than the fastest peer")
     axes.margins(x=0.15, y=0.01)
     axes.invert_yaxis()
-    axes.legend()
+    axes.legend(loc="lower right")
     figure.suptitle(_hardware(results))
     figure.savefig(file, dpi=90)
