@@ -7,6 +7,8 @@ import numpy as np
 
 from .texture import Texture
 
+Rows = np.ndarray | slice
+
 
 @dataclass
 class Points:
@@ -36,6 +38,14 @@ class Corners:
     def at(self, faces: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Interpolate at barycentric `weights` [n, 3] within `faces` [n]."""
         return np.einsum("nc,ncd->nd", weights, self.values[self.index[faces]])
+
+
+def compact(faces: np.ndarray, vertex_count: int) -> tuple[Rows, np.ndarray]:
+    """The rows of use in a vertex array that many parts share, and `faces` renumbered to them."""
+    if vertex_count <= faces.size:
+        return slice(None), faces
+    rows, renumbered = np.unique(faces, return_inverse=True)
+    return rows, renumbered.reshape(faces.shape)
 
 
 @dataclass
@@ -76,3 +86,12 @@ class Sample:
     read: int  # points or triangles
     dropped: int
     notes: list[str]
+
+
+def dropped_notes(noun: str, non_finite: int, zeros: int, strays: int) -> list[str]:
+    reasons = {
+        "with a missing or infinite coordinate": non_finite,
+        "left at exactly 0, 0, 0": zeros,
+        "far from the rest": strays,
+    }
+    return [f"Dropped {n:,} {noun}{'s' * (n > 1)} {reason}." for reason, n in reasons.items() if n]

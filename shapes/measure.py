@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .errors import Unreadable
-from .geometry import Part
+from .geometry import Part, compact
 
 _BLOCK = 1 << 14
 
@@ -33,12 +33,13 @@ def place(placements: np.ndarray, xyz: np.ndarray) -> np.ndarray:
 
 
 def measure(part: Part) -> Measured:
-    vertices, faces = part.positions.values, part.positions.index
     for corners in (part.positions, part.colors, part.uv):
         if corners and not 0 <= corners.index.min() <= corners.index.max() < len(corners.values):
             raise Unreadable("a face refers to a vertex that is not in the file")
     if not np.isfinite(part.placements).all():
         raise Unreadable("a transform in its scene is not finite")
+    rows, faces = compact(part.positions.index, len(part.positions.values))
+    vertices = part.positions.values[rows]
     normals = np.empty((3, len(faces)))
     used = np.zeros(len(vertices), dtype=bool)
     for start in range(0, len(faces), _BLOCK):

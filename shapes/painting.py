@@ -1,5 +1,7 @@
 """The colour of a mesh at given places on its triangles."""
 
+from typing import Any
+
 import numpy as np
 
 from .colors import GREY, to_linear, to_srgb
@@ -15,8 +17,8 @@ class Painter:
 
     def __init__(self) -> None:
         self.notes: list[str] = []
-        self._image: object = None
-        self._texels: np.ndarray | None = None
+        self._encoded: object = None
+        self._decoded: Any = None
 
     def paint(
         self, part: Part, faces: np.ndarray, weights: np.ndarray
@@ -24,7 +26,10 @@ class Painter:
         """sRGB [n, 3], which places are not holes [n], and whether the part has any colour."""
         factors, solid = [], np.ones(len(faces), dtype=bool)
         if part.colors is not None:
-            factors.append(part.colors.at(faces, weights))
+            colors = part.colors.at(faces, weights)
+            # A blank layer of one white or grey does not hide the material.
+            if part.linear or part.color is None or np.ptp(colors) > 1e-4:
+                factors.append(colors)
         if (texels := self._look_up(part, faces, weights)) is not None:
             factors.append(to_linear(texels[:, :3]) if part.linear else texels[:, :3])
             if texels.shape[1] == 4:
@@ -41,13 +46,13 @@ class Painter:
     def _look_up(self, part: Part, faces: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
         if part.texture is None or part.uv is None:
             return None
-        if part.texture.data is not self._image:
-            self._image, self._texels = part.texture.data, part.texture.decode()
-            if self._texels is None:
+        if part.texture.data is not self._encoded:
+            self._encoded, self._decoded = part.texture.data, part.texture.decode()
+            if self._decoded is None:
                 self.notes.append(unreadable_note(part.texture.name))
-        if self._texels is None:
+        if self._decoded is None:
             return None
-        return part.texture.look_up(self._texels, part.uv.at(faces, weights))
+        return part.texture.look_up(self._decoded, part.uv.at(faces, weights))
 
 
 def is_unpainted(parts: list[Part]) -> bool:

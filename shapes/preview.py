@@ -96,11 +96,9 @@ def _surface(part: Part, cloud: Cloud, images: dict[str, Image.Image | None]) ->
     return mesh
 
 
-def _thumbnail(texels: np.ndarray | None) -> Image.Image | None:
-    if texels is None:
-        return None
-    image = Image.fromarray(texels)
-    image.thumbnail((_LARGEST_TEXTURE, _LARGEST_TEXTURE))
+def _thumbnail(image: Image.Image | None) -> Image.Image | None:
+    if image is not None:
+        image.thumbnail((_LARGEST_TEXTURE, _LARGEST_TEXTURE))
     return image
 
 

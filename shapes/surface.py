@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .errors import Unreadable
-from .geometry import Mesh, Part, Sample
+from .geometry import Mesh, Part, Sample, dropped_notes
 from .limits import MAX_INSTANCES, MAX_TRIANGLES, check
 from .measure import Measured, measure, place
 from .painting import Painter, by_texture, is_unpainted
@@ -52,10 +52,8 @@ def sample_surface(mesh: Mesh, count: int, rng: np.random.Generator) -> Sample:
     rows = np.resize(rng.permutation(np.flatnonzero(usable)), count)
 
     bounds, strays = _bounds(measured, fence)
-    if strays:
-        notes.append(f"Dropped {strays:,} vertices as far strays.")
-    if non_finite := sum(m.non_finite for m in measured):
-        notes.append(f"Dropped {non_finite:,} vertices with a missing or infinite coordinate.")
+    non_finite = sum(m.non_finite for m in measured)
+    notes += dropped_notes("mesh point", non_finite, 0, strays)
     rgb = draw.rgb[rows] if draw.colored else None
     if is_unpainted(parts):
         rgb = None

@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -31,22 +31,25 @@ class Texture:
     has_alpha: bool
     wrap: tuple[Wrap, Wrap] = ("repeat", "repeat")
 
-    def decode(self) -> np.ndarray | None:
-        """Texels as uint8 [height, width, 3 or 4], or None if the image is damaged."""
+    def decode(self) -> "Image | None":
+        """The image as RGB or RGBA, or None if it is damaged."""
         try:
             image = _open(self.data)
+            image.load()
             if image.mode.startswith("I;16"):
-                return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
+                image = image.point(lambda value: value / 257)
             mode = "RGBA" if self.has_alpha else "RGB"
-            return np.asarray(image if image.mode == mode else image.convert(mode))
+            return image if image.mode == mode else image.convert(mode)
         except (OSError, ValueError, SyntaxError):
             return None
 
-    def look_up(self, texels: np.ndarray, uv: np.ndarray) -> np.ndarray:
+    def look_up(self, image: "Image", uv: np.ndarray) -> np.ndarray:
         """The nearest texels to `uv` [n, 2], from 0 to 1."""
-        height, width = texels.shape[:2]
-        column = _index(uv[:, 0], width, self.wrap[0])
-        return texels[_index(1 - uv[:, 1], height, self.wrap[1]), column] / 255
+        columns = _index(uv[:, 0], image.width, self.wrap[0]).tolist()
+        rows = _index(1 - uv[:, 1], image.height, self.wrap[1]).tolist()
+        # Far fewer samples than texels, so one at a time beats copying the image into NumPy.
+        texels: Any = image.load()
+        return np.array([texels[place] for place in zip(columns, rows, strict=True)]) / 255
 
 
 def _index(position: np.ndarray, size: int, wrap: Wrap) -> np.ndarray:

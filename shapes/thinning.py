@@ -4,7 +4,7 @@ import numpy as np
 
 from .colors import full_scale, to_unit
 from .errors import Unreadable
-from .geometry import Points, Sample
+from .geometry import Points, Rows, Sample, dropped_notes
 from .limits import MAX_POINTS, check
 from .strays import Fence, find_fence
 
@@ -21,12 +21,7 @@ def thin(points: Points, count: int, rng: np.random.Generator) -> Sample:
     fence, skip_origin = _survey(points)
     keep, bounds, losses = _sweep(points, fence, skip_origin)
     kept = total - sum(losses)
-    reasons = ("with a missing or infinite coordinate", "left at exactly 0, 0, 0", "as far strays")
-    notes = [
-        f"Dropped {lost:,} point{'s' * (lost > 1)} {reason}."
-        for lost, reason in zip(losses, reasons, strict=True)
-        if lost
-    ]
+    notes = dropped_notes("point", *losses)
     rows = rng.choice(kept, min(kept, count), replace=False)
     if kept < count:
         rows = np.resize(rows, count)
@@ -42,7 +37,7 @@ def thin(points: Points, count: int, rng: np.random.Generator) -> Sample:
     return Sample(_positions(points, rows), rgb, bounds, total + points.dropped, dropped, notes)
 
 
-def _positions(points: Points, rows: np.ndarray | slice) -> np.ndarray:
+def _positions(points: Points, rows: Rows) -> np.ndarray:
     columns = np.array([column[rows] for column in points.xyz], dtype=np.float64)
     return columns.T * points.scale + points.offset
 

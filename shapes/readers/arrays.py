@@ -74,12 +74,11 @@ def _from_archive(members: Members) -> Mesh | Points:
     def first(keys: tuple[str, ...]) -> np.ndarray | None:
         return next((_view(members[names[key]]) for key in keys if key in names), None)
 
-    positions = first(tuple(names) if len(names) == 1 else _POSITION_KEYS)
+    positions = first(_POSITION_KEYS)
     if positions is None:
         if names_position(list(names)):
             return from_named({key: _view(members[name]).ravel() for key, name in names.items()})
-        held = printable(", ".join(names)) or "nothing"
-        raise Unreadable(f"it has no array named xyz, points or vertices (it holds {held})")
+        positions = _unnamed({key: _view(members[name]) for key, name in names.items()})
     points = _from_array(positions)
     if (colors := first(_COLOR_KEYS)) is not None:
         points.rgb = list(_rows(colors).T[:3])
@@ -92,3 +91,18 @@ def _from_archive(members: Members) -> Mesh | Points:
     if points.rgb is not None:
         part.colors = Corners(unit_colors(np.column_stack(points.rgb)), faces)
     return Mesh([part])
+
+
+def _unnamed(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """The only table there is, or those that `np.savez` numbered, side by side."""
+    tables = {
+        key: array
+        for key, array in arrays.items()
+        if key not in _COLOR_KEYS and (array.ndim > 1 or array.dtype.names)
+    }
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    if tables and all(key.startswith("arr_") for key in tables):
+        return np.hstack([_rows(table) for table in tables.values()])
+    held = printable(", ".join(arrays)) or "nothing"
+    raise Unreadable(f"it has no array named xyz, points or vertices (it holds {held})")

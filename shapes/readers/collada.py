@@ -10,6 +10,7 @@ from collada.common import DaeBrokenRefError, DaeUnsupportedError
 
 from ..colors import unit_colors
 from ..geometry import Corners, Mesh, Part
+from ..limits import MAX_INSTANCES, check
 from ..texture import Texture, open_texture
 from ..upload import Upload
 from .polygons import triangulate
@@ -61,6 +62,7 @@ def read(upload: Upload) -> Mesh:
                     textures[name] = open_texture(name, upload.side_file(name), mesh.notes)
                 part.texture = textures[name]
             mesh.parts.append(part)
+            check(len(mesh.parts), MAX_INSTANCES, "or more instances")
     return mesh
 
 

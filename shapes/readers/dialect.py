@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from ..errors import Unreadable
 from .columns import names_position
 
-COMMENT = ("#", "//", "%")
-MISSING = frozenset(("", "nan", "-nan", "-nan(ind)", "inf", "-inf", "na", "n/a", "#n/a", "null"))
-
+_COMMENT = re.compile(r"\s*(?://|%|#(?!N/A|[A-Z/0]+[!?]))")
+_MISSING = re.compile(r"(?i)|[-+]?(?:nan(?:\(ind\))?|inf(?:inity)?|1\.#\w+)|na|null|#?n/a|#\S+[!?]")
 _DELIMITERS = (";", "\t", "|", ",", None)
-_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,' ]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?(?<!,)")
+_DIGITS = r"(?:\d+(?:[.,' ]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?(?<!,)"
+_NUMBER = re.compile(rf"[-+]?{_DIGITS}|\({_DIGITS}\)|{_DIGITS}-")
 # Spellings that cannot be a whole number with its thousands grouped.
 _SURE_POINT = re.compile(r"(?:.*,.*|[-+]?(?:0?|\d{4,}))\.\d*|[^.]*\.(?!\d{3}$)\d*(?:[eE].*)?")
 
@@ -28,13 +28,15 @@ class Dialect:
 
     def respell(self, number: str) -> str:
         """The number as Python writes it."""
+        if number.endswith((")", "-")):
+            number = "-" + number.strip("()-")
         grouping = "," if self.decimal == "." else "."
         return re.sub(rf"[{grouping}' ](?=\d{{3}}\b)", "", number).replace(self.decimal, ".")
 
 
 def split_rows(lines: Iterable[str], delimiter: str | None) -> Iterator[list[str]]:
     for line in lines:
-        if line.lstrip().startswith(COMMENT) and not line.upper().startswith("#N/A"):
+        if _COMMENT.match(line):
             yield []
         elif delimiter is None:
             yield [cell.strip('"') for cell in line.split()]
@@ -45,6 +47,11 @@ def split_rows(lines: Iterable[str], delimiter: str | None) -> Iterator[list[str
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def is_value(cell: str) -> bool:
+    """A number, or one of the usual ways to say that it is missing."""
+    return is_number(cell) or _MISSING.fullmatch(cell) is not None
 
 
 def _numeric(row: list[str]) -> tuple[int, ...]:
@@ -65,7 +72,7 @@ def sniff(lines: list[str]) -> Dialect:
     def is_point(row: list[str]) -> bool:
         cells = [row[column] for column in columns if column < len(row)]
         complete = len(cells) == len(columns) and any(cells)
-        return complete and all(is_number(cell) or cell.lower() in MISSING for cell in cells)
+        return complete and all(map(is_value, cells))
 
     start = next(number for number, row in enumerate(rows) if is_point(row))
     # pandas names unnamed columns 0, 1, 2 and so on.

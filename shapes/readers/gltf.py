@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..colors import GREY, full_scale, to_linear, to_srgb, to_unit
-from ..geometry import Corners, Mesh, Part, Points
-from ..limits import MAX_INSTANCES, MAX_POINTS, MAX_TRIANGLES, check
+from ..geometry import Corners, Mesh, Part, Points, Rows, compact
+from ..limits import MAX_INSTANCES, MAX_TRIANGLES, check
 from ..measure import place
 from ..references import gltf_color_texture, gltf_image
 from ..texture import Texture, Wrap, open_texture
@@ -27,7 +27,7 @@ def read(upload: Upload) -> Mesh | Points:
     mesh = Mesh([], up="y")
     textures: dict[int, Texture | None] = {}
     clouds = []
-    instances = corners = 0
+    instances = placed = 0
     for (index, skin), matrices in placements(data).items():
         entry = data.document["meshes"][index]
         for primitive in entry["primitives"]:
@@ -35,34 +35,45 @@ def read(upload: Upload) -> Mesh | Points:
             if "POSITION" not in attributes or mode not in (_POINTS, _TRIANGLES, _STRIP, _FAN):
                 continue
             copies = matrices if skin is None else np.eye(4)[None]
-            accessor = data.document["accessors"][primitive.get("indices", attributes["POSITION"])]
-            corners += accessor["count"] * len(copies)
-            check(corners // 3, MAX_TRIANGLES, "or more triangles with all its instances")
+            placed += _size(data, primitive) * len(copies)
+            check(placed, MAX_TRIANGLES, "or more triangles or points with all its instances")
             check(instances := instances + len(copies), MAX_INSTANCES, "or more instances")
-            vertices = _posed(data, primitive, entry, None if skin is None else matrices)
-            colors = _vertex_colors(data, attributes)
-            if mode == _POINTS:
+            rows, faces = slice(None), None
+            if mode != _POINTS:
+                count = len(data.array(attributes["POSITION"]))
+                rows, faces = compact(_faces(data, primitive, count), count)
+            vertices = _posed(data, primitive, rows, entry, None if skin is None else matrices)
+            colors = _vertex_colors(data, attributes, rows)
+            if faces is None:
                 clouds.append((vertices, colors, copies))
                 continue
-            faces = _faces(data, primitive, len(vertices))
             part = Part(Corners(vertices, faces), copies, linear=True)
             part.colors = None if colors is None else Corners(colors, faces)
             if "material" in primitive:
-                _apply_material(part, data, primitive, textures, mesh.notes)
+                _apply_material(part, data, primitive, rows, textures, mesh.notes)
             mesh.parts.append(part)
     return _merge_clouds(clouds) if clouds and not mesh.parts else mesh
 
 
-def _posed(data: GltfData, primitive: Json, mesh: Json, joints: np.ndarray | None) -> np.ndarray:
+def _size(data: GltfData, primitive: Json) -> int:
+    """How many triangles or points a primitive declares."""
+    mode, positions = primitive.get("mode", _TRIANGLES), primitive["attributes"]["POSITION"]
+    counted = positions if mode == _POINTS else primitive.get("indices", positions)
+    return data.document["accessors"][counted]["count"] // (3 if mode == _TRIANGLES else 1)
+
+
+def _posed(
+    data: GltfData, primitive: Json, rows: Rows, mesh: Json, joints: np.ndarray | None
+) -> np.ndarray:
     """Positions as a viewer first shows them: default morph weights, then the skin at rest."""
     attributes = primitive["attributes"]
-    vertices = data.array(attributes["POSITION"])
+    vertices = data.array(attributes["POSITION"])[rows]
     for weight, target in zip(mesh.get("weights", []), primitive.get("targets", []), strict=False):
         if weight and "POSITION" in target:
-            vertices = vertices + weight * data.array(target["POSITION"])
+            vertices = vertices + weight * data.array(target["POSITION"])[rows]
     if joints is None or "JOINTS_0" not in attributes:
         return vertices
-    weights, bones = data.array(attributes["WEIGHTS_0"]), data.array(attributes["JOINTS_0"])
+    weights, bones = (data.array(attributes[name])[rows] for name in ("WEIGHTS_0", "JOINTS_0"))
     moved = sum(weights[:, [i]] * place(joints[bones[:, i]], vertices) for i in range(4))
     total = weights.sum(axis=1, keepdims=True)
     return np.where(total > 0, moved / total, vertices)
@@ -79,10 +90,10 @@ def _faces(data: GltfData, primitive: Json, vertex_count: int) -> np.ndarray:
     return faces
 
 
-def _vertex_colors(data: GltfData, attributes: Json) -> np.ndarray | None:
+def _vertex_colors(data: GltfData, attributes: Json, rows: Rows) -> np.ndarray | None:
     if "COLOR_0" not in attributes:
         return None
-    colors = data.array(attributes["COLOR_0"])[:, :3]
+    colors = data.array(attributes["COLOR_0"])[rows, :3]
     return to_unit(colors, full_scale([colors]))
 
 
@@ -90,6 +101,7 @@ def _apply_material(
     part: Part,
     data: GltfData,
     primitive: Json,
+    rows: Rows,
     textures: dict[int, Texture | None],
     notes: list[str],
 ) -> None:
@@ -117,7 +129,7 @@ def _apply_material(
     sampler = data.document["samplers"][entry["sampler"]] if "sampler" in entry else {}
     across, down = (_WRAPS.get(sampler.get(key, 0), "repeat") for key in ("wrapS", "wrapT"))
     part.texture = replace(texture, wrap=(across, down))
-    uv = data.array(primitive["attributes"][channel])
+    uv = data.array(primitive["attributes"][channel])[rows]
     part.uv = Corners(_transform_uv(uv, transform), part.positions.index)
 
 
@@ -132,7 +144,6 @@ def _transform_uv(uv: np.ndarray, transform: Json) -> np.ndarray:
 
 
 def _merge_clouds(clouds: list[tuple[np.ndarray, np.ndarray | None, np.ndarray]]) -> Points:
-    check(sum(len(xyz) * len(copies) for xyz, _, copies in clouds), MAX_POINTS, "points")
     xyz = np.concatenate([place(m[:, None], xyz).reshape(-1, 3) for xyz, _, m in clouds])
     points = Points(list(xyz.T), up="y")
     if any(colors is not None for _, colors, _ in clouds):

@@ -30,9 +30,15 @@ class GltfData:
             raise Unreadable(f"it needs {extension}; export it plain or with Draco")
         self._buffers = [self._buffer(entry, binary) for entry in self.document.get("buffers", [])]
         self._arrays = self._decode()
+        self._finished: dict[int, np.ndarray] = {}
 
     def array(self, index: int) -> np.ndarray:
         """An accessor's values [n, width], with sparse changes made and integers normalised."""
+        if index not in self._finished:
+            self._finished[index] = self._finish(index)
+        return self._finished[index]
+
+    def _finish(self, index: int) -> np.ndarray:
         accessor, values = self.document["accessors"][index], self._arrays[f"_{index}"]
         if "sparse" in accessor:
             values = values.copy()

@@ -26,6 +26,8 @@ def read(upload: Upload) -> Mesh | Points:
     for word in ("nan", "NaN", "inf"):
         text = text.replace(word, "1e999")
     library = "".join(f"newmtl {n}\n{body}\n" for n, (_, body) in enumerate(definitions.values()))
+    # Some exporters follow the locale, and write decimal commas.
+    text, library = (re.sub(r",(?=\d)(?<=\d,)", ".", lines) for lines in (text, library))
 
     parser, config = tinyobjloader.ObjReader(), tinyobjloader.ObjReaderConfig()
     config.triangulate = False

@@ -24,7 +24,7 @@ def read(upload: Upload) -> Mesh | Points:
         raise Unreadable("it holds compressed splats; export it as an uncompressed PLY")
     points = from_named(vertex)
     face = elements.get("face") or elements.get("tristrips") or Element()
-    names = [name for name in face.lists if name.startswith("vertex_ind")]
+    names = [name for name in face.lists if name != "texcoord"]
     if not names or not (face.lists[names[0]][1] >= 3).any():
         return points
 

@@ -40,7 +40,7 @@ def read_elements(data: bytes) -> dict[str, Element]:
     rowless = [re.sub(r"^(element \S+) .*", r"\1 0", line) for line in known]
     header = _parse(rowless, b"")
 
-    stream = io.BytesIO(data)
+    stream = io.BytesIO(data.replace(b"\r", b"\n") if header.text else data)
     # The body's first byte may itself be a line feed, so only the header's own ending is skipped.
     stream.seek(end.end() + (2 if data.startswith(b"\r\n", end.end()) and end[1] != b"\r" else 1))
     elements = {}
@@ -56,7 +56,7 @@ def read_elements(data: bytes) -> dict[str, Element]:
 
 def _parse(header_lines: list[str], body: bytes) -> PlyData:
     header = "\n".join(["ply", *header_lines, "end_header", ""])
-    return PlyData.read(io.BytesIO(header.encode() + body))
+    return PlyData.read(io.BytesIO(header.encode("ascii", "backslashreplace") + body))
 
 
 def _rows_name(element: PlyElement) -> str:
@@ -118,7 +118,7 @@ def _read_text(
             at += length
         else:
             # Floats keep every digit: surveys are often written in full under `property float`.
-            is_byte = prop.val_dtype == "u1" and table[:, at].max() > 1
+            is_byte = prop.val_dtype == "u1" and 1 < table[:, at].max() < 256
             columns[prop.name] = table[:, at].astype(np.uint8) if is_byte else table[:, at]
         at += 1
     return _uniform(element, columns)

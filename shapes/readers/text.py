@@ -3,16 +3,17 @@
 import contextlib
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
 
-from ..errors import Unreadable
+from ..errors import Unreadable, printable
 from ..geometry import Points
 from ..limits import MAX_POINTS, check, check_present
 from ..upload import Upload, as_text
 from .columns import from_named, from_table
-from .dialect import MISSING, Dialect, is_number, sniff, split_rows
+from .dialect import Dialect, is_number, is_value, sniff, split_rows
 
 _BLOCK = 1 << 20  # bytes
 _SNIFFED_LINES = 300
@@ -52,8 +53,10 @@ def _blocks(data: bytes) -> Iterator[list[str]]:
     while start < len(data):
         found = _LINE_END.search(data, start + _BLOCK)
         end = found.end() if found else len(data)
-        text = as_text(data[start:end]).replace("\N{MINUS SIGN}", "-")
-        yield list(filter(str.strip, re.sub("[\xa0\u202f]", " ", text).split("\n")))
+        text = unicodedata.normalize("NFKC", as_text(data[start:end])).replace(
+            "\N{MINUS SIGN}", "-"
+        )
+        yield list(filter(str.strip, text.split("\n")))
         start = end
 
 
@@ -74,7 +77,7 @@ def _parse(lines: list[str], dialect: Dialect) -> np.ndarray:
     rows = []
     for row in split_rows(lines, dialect.delimiter):
         cells = [row[column] if column < len(row) else "" for column in dialect.columns]
-        filled = [cell for cell in cells if cell and (is_number(cell) or cell.lower() in MISSING)]
+        filled = [cell for cell in cells if cell and is_value(cell)]
         # With less, it is a count line, a repeated header or a remark.
         if len(filled) >= 2:
             rows.append([_value(cell, dialect) for cell in cells])
@@ -83,6 +86,8 @@ def _parse(lines: list[str], dialect: Dialect) -> np.ndarray:
 
 def _value(cell: str, dialect: Dialect) -> float:
     if not is_number(cell):
+        if _has_digit(cell) and not is_value(cell):
+            raise Unreadable(f"{printable(cell)} stands among its points and is not a number")
         return math.nan
     try:
         if dialect.decimal == "," and re.fullmatch(r"[^,]*\.(?!\d{3}$)[^.,]*", cell):

@@ -147,4 +147,4 @@ def test_scenes_that_multiply_without_end():
 def test_too_many_triangles_through_instances():
     model = Gltf(faces=np.zeros((20_000, 3)))
     model.document["nodes"] = [{"mesh": 0}] * 6000
-    refused("a.glb", model.glb(), "triangles with all its instances")
+    refused("a.glb", model.glb(), "with all its instances")

@@ -6,6 +6,7 @@ from shapechat.shapes import ShapeError, load_cloud
 
 from .samples import (
     BLUE,
+    BOX,
     NORMALS,
     ORANGE,
     RGB,
@@ -180,6 +181,13 @@ def test_tensors_from_memory_and_from_a_pt_file(tmp_path):
     for content in (tensor, {"points": tensor[:3], "colors": tensor[3:], "name": "box"}):
         torch.save(content, tmp_path / "a.pt")
         check(load_cloud(tmp_path / "a.pt", 600))
+
+
+def test_npz_under_other_names():
+    check(load("a.npz", npz(scan=TABLE, labels=np.arange(600))))
+    check(load("a.npz", npz(arr_0=XYZ, arr_1=NORMALS, arr_2=RGB)))
+    check(load("a.npz", npz(**columns())))
+    check(load("a.npz", npz(vertices=BOX.vertices, faces=BOX.faces)), color=None)
 
 
 def test_arrays_that_are_no_cloud():

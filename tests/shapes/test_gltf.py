@@ -48,6 +48,13 @@ def test_instances_are_posed_and_weighed_by_their_area_in_the_world():
     assert (xyz[:, 0] > 2).mean() == pytest.approx(0.75, abs=0.03)
 
 
+def test_a_primitive_uses_a_few_rows_of_a_shared_buffer():
+    model = Gltf(np.vstack([XYZ * 9, SQUARE]), SQUARE_FACES + 600)
+    colors = np.vstack([0 * XYZ, np.tile(to_linear(ORANGE / 255), (4, 1))])
+    model.attribute("COLOR_0", colors.astype("f4"))
+    check(read(model)[2], [1, 1, 0])
+
+
 def test_gpu_instances():
     model = square()
     attributes = {"TRANSLATION": model.accessor(np.array([[0, 0, 0], [0, 0, 2]], "f4"))}

@@ -1,7 +1,10 @@
 """OBJ, STL, OFF, PLY meshes, COLLADA and 3MF, and sampling by area."""
 
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
 
 from .samples import (
     BLUE,
@@ -52,7 +55,14 @@ def test_obj_vertex_colours(scale):
 
 @pytest.mark.parametrize(
     "change",
-    [(" ", "\t"), ("\n", "\r\n  "), ("\n", " # remark\n"), ("/1 ", "/1 \\\n"), ("/1", "")],
+    [
+        (" ", "\t"),
+        ("\n", "\r\n  "),
+        ("\n", " # remark\n"),
+        ("/1 ", "/1 \\\n"),
+        ("/1", ""),
+        ("0.", "0,"),
+    ],
 )
 def test_obj_spellings(change):
     text = "\ufeff" + obj("mtllib m.mtl\nusemtl paint\n").replace(*change)
@@ -71,6 +81,27 @@ def test_obj_materials_from_two_libraries_with_options_and_spaces():
         "my skin.png": png([ORANGE], [[0, 0, 0]]),
     }
     check(load("a.obj", text, side_files), [1, 1, 0], (ORANGE + BLUE) / 2)
+
+
+def test_white_vertex_colours_do_not_hide_a_material():
+    text = PAINTED + rows(np.hstack([Y_UP, np.ones((8, 3))]), prefix="v ")
+    library = rows([ORANGE / 255], prefix="newmtl red paint\nKd ").encode()
+    check(load("a.obj", text + rows(BOX.faces + 1, prefix="f "), {"box.mtl": library}), TALL)
+
+
+def test_an_obj_polygon_with_hundreds_of_corners():
+    angles = np.linspace(0, 2 * np.pi, 400, endpoint=False)
+    disc = rows(np.column_stack([np.cos(angles), np.sin(angles), 0 * angles]), prefix="v ")
+    check(load("a.obj", disc + rows([np.arange(400) + 1], prefix="f ")), [2, 2, 0], None)
+
+
+@pytest.mark.parametrize("mode", ["P", "L", "LA", "I;16"])
+def test_textures_in_other_pixel_formats(mode):
+    stream = io.BytesIO()
+    grey = Image.new("L", (2, 2), 90).convert(mode)
+    (Image.new(mode, (2, 2), 90 * 257) if mode == "I;16" else grey).save(stream, "PNG")
+    side_files = {"box.mtl": b"newmtl red paint\nmap_Kd a.png", "a.png": stream.getvalue()}
+    check(load("a.obj", obj(PAINTED), side_files), TALL, np.full(3, 90))
 
 
 def test_a_missing_material_file_is_noted_and_no_error():

@@ -33,6 +33,8 @@ FORMS = {
     "row numbers": rows(NUMBERED, ","),
     "pandas": ",0,1,2,3,4,5\n" + rows(NUMBERED, ","),
     "named normals": "x y z nx ny nz r g b\n" + rows(np.column_stack([XYZ, NORMALS, RGB])),
+    "accountants' minus": re.sub(r"-(\d[\d.e-]*)", r"(\1)", CSV),
+    "no-break spaces": PLAIN.replace(" ", "\xa0"),
     "unicode minus": PLAIN.replace("-", "\N{MINUS SIGN}"),
 }
 
@@ -54,7 +56,9 @@ def test_ambiguous_marks_are_refused():
 
 
 def test_missing_coordinates_are_dropped_and_counted():
-    check(load("a.csv", CSV + "1,,1,0,0,0\nNA,NA,NA,0,0,0\n0.1,0.2\n"), dropped=3)
+    check(
+        load("a.csv", CSV + "1,,1,0,0,0\nNA,NA,NA,0,0,0\n0.1,0.2\n#DIV/0!,1,1,0,0,0\n"), dropped=4
+    )
     check(load("a.xyz", "nan nan nan 0 0 0\n" * 900 + PLAIN), dropped=900)
 
 
@@ -75,5 +79,6 @@ def test_a_file_longer_than_one_block_loses_no_row():
 
 def test_text_that_is_no_cloud():
     refused("a.txt", "Please read\nthe 2 manuals.\n", "no rows of three or more numbers")
+    refused("a.csv", CSV + "1,2,3 mm,0,0,0\n", "3 mm stands among its points")
     refused("a.csv", "lat,lon,alt\n" + rows(XYZ, ","), "latitude and longitude")
     refused("a.txt", PLAIN.encode("utf-16"), "not UTF-8")
