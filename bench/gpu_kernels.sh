@@ -37,7 +37,7 @@ sanitizer() {
 }
 
 speed() {
-  "$python" -m bench.kernels --out "$out/kernels-cuda"
+  "$python" -m bench.run_kernels --out "$out/kernels-cuda"
 }
 
 [ $# -gt 0 ] || set -- tests sanitizer speed

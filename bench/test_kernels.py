@@ -1,4 +1,4 @@
-"""Time sampling and search beside their peers. `python -m bench.kernels` runs this and reports."""
+"""Time sampling and search beside their peers. `python -m bench.run_kernels` runs this."""
 
 import time
 from functools import lru_cache

@@ -1,6 +1,6 @@
 """Benchmark the kernels on the device at hand, print the table, and save its JSON and a plot.
 
-python -m bench.kernels [--out PREFIX] [pytest's options, such as -k "mesh and not 1000000"]
+python -m bench.run_kernels [--out PREFIX] [pytest's options, such as -k "not 1000000"]
 """
 
 import argparse
