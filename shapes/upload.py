@@ -1,6 +1,7 @@
 """A file in memory, with the side files that it may refer to."""
 
 import posixpath
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -45,3 +46,8 @@ class Upload:
 def as_text(data: bytes) -> str:
     """Numbers and keywords are ASCII, so only names and comments can suffer from this."""
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def with_decimal_points(numbers: str) -> str:
+    """Mend numbers, separated by spaces, from an exporter that followed its locale."""
+    return re.sub(r",(?=\d)(?<=\d,)", ".", numbers)

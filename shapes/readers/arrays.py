@@ -65,7 +65,7 @@ def _rows(array: np.ndarray) -> np.ndarray:
 def _from_array(array: np.ndarray) -> Points:
     if array.dtype.names:
         return from_named(fields(array.ravel()))
-    return from_table(_rows(array), intensity_first=False)
+    return from_table(_rows(array), ".npy")
 
 
 def _from_archive(members: Members) -> Mesh | Points:

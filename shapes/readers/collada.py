@@ -9,15 +9,20 @@ import numpy as np
 from collada.common import DaeBrokenRefError, DaeUnsupportedError
 
 from ..colors import unit_colors
+from ..errors import printable
 from ..geometry import Corners, Mesh, Part
 from ..limits import MAX_INSTANCES, check
 from ..texture import Texture, open_texture
-from ..upload import Upload
+from ..upload import Upload, with_decimal_points
 from .polygons import triangulate
 from .safe_xml import Node, parse_xml, to_bytes
 from .transforms import walk
 
-_UNUSED = ("library_animations", "library_animation_clips", "instance_light", "instance_camera")
+_UNUSED = (
+    *("library_animations", "library_lights", "library_cameras", "instance_light"),
+    *("instance_camera", "emission", "ambient", "specular", "reflective", "transparent", "extra"),
+)
+_NUMERIC = ("float_array", "float", "color", "matrix", "translate", "rotate", "scale")
 
 
 def read(upload: Upload) -> Mesh:
@@ -27,6 +32,8 @@ def read(upload: Upload) -> Mesh:
         io.BytesIO(to_bytes(root)), ignore=[DaeUnsupportedError, DaeBrokenRefError]
     )
     mesh = Mesh([], up=(root.findtext("{*}asset/{*}up_axis") or "Y_UP").strip()[0].lower())
+    for error in document.errors[:1]:
+        mesh.notes.append(f"Something in it is broken and left out: {printable(error.msg)}.")
     scene = document.scene or next(iter(document.scenes), None)
 
     def expand(node: Any) -> tuple[np.ndarray, list[Any]]:
@@ -38,24 +45,26 @@ def read(upload: Upload) -> Mesh:
     for node, world in walk(scene.nodes if scene else [], expand):
         if hasattr(node, "materials"):
             worlds[node].append(world)
-    instances = [(_geometry(n), n.materials, np.array(found)) for n, found in worlds.items()]
+    instances = [(_geometry(n), _bindings(n), np.array(found)) for n, found in worlds.items()]
     if scene is None:
-        instances = [(geometry, [], np.eye(4)[None]) for geometry in document.geometries]
+        instances = [(geometry, {}, np.eye(4)[None]) for geometry in document.geometries]
 
     shapes: dict[int, Part | None] = {}
     sources: dict[int, np.ndarray] = {}
     textures: dict[str, Texture | None] = {}
-    for geometry, materials, placements in instances:
-        effects = {material.symbol: material.target.effect for material in materials}
+    effects = {f"#{material.id}": material.effect for material in document.materials}
+    # pycollada, and so trimesh, saves an unpainted model in pure black.
+    painted = any(effect.diffuse != (0, 0, 0, 1) for effect in effects.values())
+    for geometry, bindings, placements in instances:
         for primitive in geometry.primitives:
             if id(primitive) not in shapes:
                 shapes[id(primitive)] = _shape(primitive, sources)
             if (shape := shapes[id(primitive)]) is None:
                 continue
             part = Part(shape.positions, placements, colors=shape.colors, uv=shape.uv, cutoff=0.5)
-            diffuse = getattr(effects.get(primitive.material), "diffuse", None)
+            diffuse = getattr(effects.get(bindings.get(primitive.material, "")), "diffuse", None)
             if isinstance(diffuse, tuple):
-                part.color = unit_colors(np.array(diffuse[:3]))
+                part.color = unit_colors(np.array(diffuse[:3])) if painted else None
             elif diffuse is not None:
                 name = diffuse.sampler.surface.image.path
                 if name not in textures:
@@ -67,12 +76,22 @@ def read(upload: Upload) -> Mesh:
 
 
 def _simplify(root: Node) -> None:
-    """Remove what pycollada may stumble on and sampling has no use for."""
+    """Mend or remove what pycollada stumbles on."""
     for node in list(root.iter(*(f"{{*}}{tag}" for tag in _UNUSED))):
         node.getparent().remove(node)
+    for node in root.iter(*(f"{{*}}{tag}" for tag in _NUMERIC)):
+        node.text = with_decimal_points(node.text or "")
+    # pycollada drops a whole instance if its material is broken, so bindings are hidden from it.
+    for node in root.iter("{*}bind_material"):
+        node.tag = "binding"
     # COLLADA 1.5 wraps an image's path once more.
     for reference in root.iterfind(".//{*}image/{*}init_from/{*}ref"):
         reference.getparent().text = reference.text
+
+
+def _bindings(node: Any) -> dict[str, str]:
+    found = node.xmlnode.iter("{*}instance_material")
+    return {binding.get("symbol"): binding.get("target") for binding in found}
 
 
 def _geometry(node: Any) -> Any:

@@ -80,8 +80,8 @@ def _from_splats(
     return Points([column[seen] for column in xyz], rgb, dropped=faint, notes=notes)
 
 
-def from_table(table: np.ndarray, intensity_first: bool) -> Points:
-    """Unnamed columns [n, 3 or more]. `intensity_first` settles seven when the values cannot."""
+def from_table(table: np.ndarray, suffix: str) -> Points:
+    """Unnamed columns [n, 3 or more], from a file whose `suffix` settles what values cannot."""
     glance = table[:: max(len(table) // _GLANCE, 1)].astype(np.float64)
     glance = glance[np.isfinite(glance[:, :3]).all(axis=1)]
     start, notes = 0, []
@@ -97,7 +97,7 @@ def from_table(table: np.ndarray, intensity_first: bool) -> Points:
             break
     choices = [triple for triple in _triples(rest) if _may_be_color(glance[:, triple])]
     if choices:
-        best = max(choices, key=lambda t: _color_rank(glance, t, rest, intensity_first))
+        best = max(choices, key=lambda t: _color_rank(glance, t, rest, suffix))
         points.rgb = [table[:, column] for column in best]
         notes.append(f"Columns {best[0] + 1} to {best[2] + 1} are taken for colour.")
     return points
@@ -133,7 +133,7 @@ def _may_be_color(values: np.ndarray) -> bool:
 
 
 def _color_rank(
-    glance: np.ndarray, triple: list[int], rest: list[int], intensity_first: bool
+    glance: np.ndarray, triple: list[int], rest: list[int], suffix: str
 ) -> tuple[bool, bool, bool, int]:
     """Greater for the likelier of overlapping triples, such as `i r g` and `r g b`."""
     values = np.nan_to_num(glance[:, triple])
@@ -145,6 +145,10 @@ def _color_rank(
     one_scale &= whole.all() or peaks.max() < 2 or peaks[peaks > 0].min() > 1
     opaque = 255 if peaks.max() > 1 else 1
     before_alpha = triple[2] + 1 in rest and (glance[:, triple[2] + 1] == opaque).all()
-    even = len(set(np.ptp(values, axis=0) == 0)) == 1
-    order = triple[0] if intensity_first and len(rest) in (4, 5) else -triple[0]
+    spreads = values.std(axis=0)
+    even = spreads.max() <= 5 * spreads.min()
+    # Scanners write an intensity before the colour, and datasets a label after it.
+    order = triple[0] if suffix != ".npy" and len(rest) in (4, 5) else -triple[0]
+    if suffix == ".pts":
+        return bool(one_scale), True, True, order
     return bool(one_scale), bool(even), bool(before_alpha), order

@@ -10,7 +10,7 @@ from ..errors import Unreadable, base_name, printable
 from ..geometry import Corners, Mesh, Part, Points
 from ..references import diffuse_maps, material_libraries
 from ..texture import Texture, open_texture
-from ..upload import Upload, as_text
+from ..upload import Upload, as_text, with_decimal_points
 from .polygons import triangulate
 
 _COLORED_VERTEX = re.compile(r"\n[ \t]*v(?:[ \t]+\S+){6}")
@@ -26,8 +26,7 @@ def read(upload: Upload) -> Mesh | Points:
     for word in ("nan", "NaN", "inf"):
         text = text.replace(word, "1e999")
     library = "".join(f"newmtl {n}\n{body}\n" for n, (_, body) in enumerate(definitions.values()))
-    # Some exporters follow the locale, and write decimal commas.
-    text, library = (re.sub(r",(?=\d)(?<=\d,)", ".", lines) for lines in (text, library))
+    text, library = with_decimal_points(text), with_decimal_points(library)
 
     parser, config = tinyobjloader.ObjReader(), tinyobjloader.ObjReaderConfig()
     config.triangulate = False

@@ -23,8 +23,7 @@ def read(upload: Upload) -> Points:
     end = re.search(rb"(?m)^DATA[ \t]+\w+[ \t]*\r?\n", data[:_LONGEST_HEADER])
     if end is None:
         raise Unreadable("it has no complete PCD header")
-    lines = [line.strip() for line in as_text(data[: end.end()]).split("\n")]
-    header = MetaData.parse_header([line for line in lines if not line.startswith("VERSION")])
+    header = _parse_header(as_text(data[: end.end()]))
     check(header.points, MAX_POINTS, "points")
     check(sum(header.count), _MOST_FIELDS, "values for each point")
     if not header.points:
@@ -42,6 +41,17 @@ def read(upload: Upload) -> Points:
     check_present(header.points, unpacked // row.itemsize, "points")
     stream: Any = io.BytesIO(header.compose_header().encode() + data[start:])
     return from_named(fields(PointCloud.from_fileobj(stream).pc_data))
+
+
+def _parse_header(text: str) -> MetaData:
+    """Fill in the lines that the format lets a writer leave out, and pypcd4 does not."""
+    lines = {words[0]: words[1:] for line in text.split("\n") if (words := line.split())}
+    lines.pop("VERSION", None)
+    lines.setdefault("COUNT", ["1"] * len(lines["FIELDS"]))
+    if "POINTS" not in lines:
+        lines["POINTS"] = [str(int(lines["WIDTH"][0]) * int(lines.get("HEIGHT", "1")[0]))]
+    lines.setdefault("WIDTH", lines["POINTS"])
+    return MetaData.parse_header([" ".join([key, *values]) for key, values in lines.items()])
 
 
 def _text_columns(data: bytes, start: int, row: np.dtype, count: int) -> dict[str, np.ndarray]:

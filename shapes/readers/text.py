@@ -12,7 +12,7 @@ from ..errors import Unreadable, printable
 from ..geometry import Points
 from ..limits import MAX_POINTS, check, check_present
 from ..upload import Upload, as_text
-from .columns import from_named, from_table
+from .columns import from_named, from_table, plain_name
 from .dialect import Dialect, is_number, is_value, sniff, split_rows
 
 _BLOCK = 1 << 20  # bytes
@@ -38,9 +38,11 @@ def read(upload: Upload) -> Points:
     table = np.concatenate([_parse(head[start:], dialect), *(_parse(b, dialect) for b in blocks)])
     if upload.suffix == ".pts" and start and head[start - 1].strip().isdecimal():
         check_present(int(head[start - 1]), len(table), "points")
-    if dialect.names is None:
-        return from_table(table, intensity_first=True)
-    return from_named(dict(zip(dialect.names, table.T, strict=True)))
+    names = dialect.names
+    # A header of just x, y and z leaves any further columns to be judged by their values.
+    if names is None or (list(map(plain_name, names[:3])) == list("xyz") and not any(names[3:])):
+        return from_table(table, upload.suffix)
+    return from_named(dict(zip(names, table.T, strict=True)))
 
 
 def _has_digit(line: str) -> bool:

@@ -78,6 +78,11 @@ def test_packed_pcd_colour(kind, values, color):
     check(load("a.pcd", text_pcd(kind, values)), color=color)
 
 
+@pytest.mark.parametrize("line", ["COUNT 1 1 1 1\n", "POINTS 600\n", "WIDTH 600\n"])
+def test_pcd_without_an_optional_line(line):
+    check(load("a.pcd", text_pcd("U", packed_rgb()).replace(line, "")))
+
+
 @pytest.mark.parametrize(("rgb", "color"), [(RGB, ORANGE), (RGB * 256, ORANGE), (0 * RGB, None)])
 def test_las_colour_scales(rgb, color):
     check(load("a.las", las(rgb=rgb)), color=color)
@@ -136,6 +141,8 @@ def test_e57_scans_are_posed_merged_and_cleared_of_invalid_points():
         ([np.rint(INTENSITY * 4000), RGB], ORANGE),
         ([np.full(600, 100), RGB], ORANGE),
         ([RGB, INTENSITY], ORANGE),
+        ([np.rint(INTENSITY * 255), RGB], ORANGE),
+        ([RGB, np.rint(INTENSITY * 255)], ORANGE),
         ([RGB, np.full(600, 255)], ORANGE),
         ([RGB / 255, np.ones(600)], ORANGE),
         ([np.tile([*ORANGE, 255], (600, 1))], ORANGE),

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+import trimesh
 from PIL import Image
 
 from .samples import (
@@ -165,6 +166,25 @@ def test_collada_follows_its_up_axis_instances_and_texture():
     )
     cloud = load("a.dae", dae(textured=True, scene=scene), {"skin.png": png([ORANGE], [BLUE])})
     check(cloud, [1.6, 0.4, 0.9])
+
+
+def test_collada_with_decimal_commas_or_a_broken_material():
+    check(load("a.dae", dae().replace("0.", "0,")))
+    cloud = load("a.dae", dae().replace('url="#look"', 'url="#gone"'))
+    check(cloud, color=None)
+    assert any("broken and left out" in note for note in cloud.assumed)
+
+
+@pytest.mark.parametrize("suffix", ["glb", "obj", "3mf", "ply", "stl"])
+def test_a_scene_that_trimesh_exports(suffix):
+    scene = trimesh.Scene(BOX.copy())
+    scene.add_geometry(BOX.copy(), transform=trimesh.transformations.translation_matrix([1, 0, 0]))
+    cloud = load(f"a.{suffix}", scene.export(file_type=suffix))
+    check(cloud, [1.6, 0.4, 0.9], None)
+
+
+def test_collada_in_its_default_black_has_no_colour():
+    check(load("a.dae", BOX.export(file_type="dae")), color=None)
 
 
 def test_3mf_components_and_textures():

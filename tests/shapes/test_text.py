@@ -27,6 +27,7 @@ FORMS = {
     "comments": "# by a scanner\n//X Y Z R G B\n" + PLAIN + "# end 1 2 3\n",
     "empty rows": CSV.replace("\n", "\n,,,,,\n\n", 50),
     "repeated header and footer": CSV.replace("\n-", "\nx,y,z,r,g,b\n-", 3) + "End of file\n",
+    "header for three columns": "x y z\n" + PLAIN,
     "units": "X (m) Y (m) Z (m) Red Green Blue\n" + PLAIN,
     "other order": "Blue,Green,Red,Pos.Z,Pos.Y,Pos.X\n" + rows(TABLE[:, ::-1], ","),
     "labels": "name,x,y,z,r,g,b\n" + rows(TABLE, ",", prefix="a point,"),
