@@ -12,7 +12,7 @@ import plyfile
 import pytest
 import trimesh
 from PIL import Image
-from shapechat.shapes import load_cloud
+from shapechat.shapes import load_cloud, pack
 
 COUNT = 8192
 CHANNELS = ("red", "green", "blue")
@@ -114,7 +114,7 @@ def test_read(benchmark, files, suffix, size, reader):
         assert result.summary()["size"] == pytest.approx([6, 6, 2], abs=0.01)
         assert result.has_color
         tracemalloc.start()
-        reader(path)
+        reader(pack(path))  # Packed, so that the file itself is counted and not just mapped.
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         benchmark.extra_info["peak_memory_over_file_size"] = round(peak / path.stat().st_size, 2)

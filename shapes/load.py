@@ -6,7 +6,7 @@ from .cloud import TO_Z_UP, UP_AXES, Cloud
 from .colors import GREY
 from .errors import Unreadable, reading
 from .geometry import Mesh, Points
-from .packing import Source, pack
+from .packing import Source, borrow
 from .readers import read
 from .surface import sample_surface
 from .thinning import thin
@@ -21,7 +21,7 @@ def load_cloud(source: Source, count: int, *, up: str | None = None, seed: int =
     if count < 1:
         raise ValueError(f"count must be at least 1, not {count}")
     check_up(up)
-    upload = pack(source)
+    upload = borrow(source)
     with reading(upload.name):
         return to_cloud(read(upload), count, up, seed)
 

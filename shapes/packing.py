@@ -1,10 +1,12 @@
 """Paths, arrays and tensors become an `Upload`. No other module opens a file."""
 
 import io
+import mmap
 import os
 import pickle
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -18,11 +20,29 @@ from .upload import Upload, relative_name
 Source: TypeAlias = str | os.PathLike[str] | Upload | Any
 
 _IMAGES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tga", ".tif", ".tiff", ".gif", ".dds"}
+_MAPPABLE = {".ply", ".las"}  # whose readers use only what bytes and mmap have in common
+_WORTH_MAPPING = 8_000_000
 _USUAL_FOLDERS = ("", "textures", "../textures", "../materials/textures")
 
 
 def pack(source: Source) -> Upload:
     """Everything that reading `source` takes, in memory and ready to send."""
+    return _pack(source, Path.read_bytes)
+
+
+def borrow(source: Source) -> Upload:
+    """As `pack`, to be read here and now: a large cloud is mapped, and not copied."""
+    return _pack(source, _map)
+
+
+def _map(path: Path) -> bytes:
+    if path.suffix.lower() not in _MAPPABLE or path.stat().st_size < _WORTH_MAPPING:
+        return path.read_bytes()
+    with path.open("rb") as file:
+        return cast(bytes, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _pack(source: Source, contents: Callable[[Path], bytes]) -> Upload:
     if isinstance(source, Upload):
         return source
     if not isinstance(source, str | os.PathLike):
@@ -31,12 +51,12 @@ def pack(source: Source) -> Upload:
     path = Path(source)
     with reading(path.name):
         try:
-            return _pack_path(path)
+            return _pack_path(path, contents)
         except OSError as error:
             raise Unreadable((error.strerror or "it cannot be opened").lower()) from error
 
 
-def _pack_path(path: Path) -> Upload:
+def _pack_path(path: Path, contents: Callable[[Path], bytes]) -> Upload:
     size = path.stat().st_size
     if not path.is_file():
         raise Unreadable("it is a folder" if path.is_dir() else "it is not an ordinary file")
@@ -46,7 +66,7 @@ def _pack_path(path: Path) -> Upload:
         raise Unreadable("it is empty")
     if path.suffix.lower() == ".pt":
         return _pack_tensors(path)
-    model = Upload(path.name, path.read_bytes())
+    model = Upload(path.name, contents(path))
     side_files: dict[str, bytes] = {}
     asked: set[str] = set()
 

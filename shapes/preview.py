@@ -15,7 +15,7 @@ from .errors import reading
 from .geometry import Mesh, Part
 from .load import check_up, to_cloud
 from .measure import place
-from .packing import Source, pack
+from .packing import Source, borrow
 from .painting import Painter
 from .readers import read
 
@@ -33,7 +33,7 @@ def preview_glb(source: Source, up: str | None = None) -> bytes:
     The dots are tiny solids, since web viewers draw bare points a pixel wide.
     """
     check_up(up)
-    upload = pack(source)
+    upload = borrow(source)
     with reading(upload.name):
         shape = read(upload)
         cloud = to_cloud(shape, _DOTS, up, seed=0)

@@ -43,7 +43,7 @@ def diffuse_maps(mtl: str, library: str) -> list[str]:
 
 
 def ply_textures(ply: bytes) -> list[str]:
-    header = as_text(ply[: max(ply.find(b"end_header"), 0)])
+    header = as_text(ply[: max(ply.find(b"end_header", 0), 0)])
     return re.findall(r"(?im)^comment\s+TextureFile\s+(.+)", header)
 
 

@@ -46,6 +46,6 @@ def read(upload: Upload) -> Mesh | Points:
         raise Unreadable("it is empty")
     if upload.suffix == ".pt":
         raise Unreadable("a .pt file is a pickle and is read only from a local path; send .npy")
-    if upload.data.startswith(b"version https://git-lfs"):
+    if upload.data[:100].startswith(b"version https://git-lfs"):
         raise Unreadable("it is a Git LFS pointer; run git lfs pull to fetch the file itself")
     return import_module(f".{READERS[upload.suffix]}", __name__).read(upload)

@@ -12,6 +12,7 @@ from ..limits import MAX_BYTES, MAX_POINTS, check, check_present
 from ..upload import Upload
 
 _RECORD_HEADER = 54
+_COMPRESSED = 0x80
 _BATCH = 1 << 20
 _GLANCE = 4096
 _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format
@@ -19,12 +20,13 @@ _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format
 
 def read(upload: Upload) -> Points:
     data = upload.data
-    if not data.startswith(b"LASF"):
+    if data[:4] != b"LASF":
         raise Unreadable("it does not begin with a LAS header")
     # laspy would try to read as many records as are declared, even billions.
     start, record_count = struct.unpack_from("<2I", data, 96)
     check_present(max(start, record_count * _RECORD_HEADER), len(data), "header bytes")
-    reader = laspy.LasReader(io.BytesIO(data), laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False)
+    stream = io.BytesIO(data if data[104] & _COMPRESSED else data[:start])
+    reader = laspy.LasReader(stream, laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False)
     header, row = reader.header, reader.header.point_format.dtype()
     check(header.point_count, MAX_POINTS, "points")
     if not header.point_count:

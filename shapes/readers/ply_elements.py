@@ -40,9 +40,11 @@ def read_elements(data: bytes) -> dict[str, Element]:
     rowless = [re.sub(r"^(element \S+) .*", r"\1 0", line) for line in known]
     header = _parse(rowless, b"")
 
-    stream = io.BytesIO(data.replace(b"\r", b"\n") if header.text else data)
+    # Binary tables are viewed in place, so for them the stream only keeps the position.
+    stream = io.BytesIO(data[:].replace(b"\r", b"\n") if header.text else b"")
     # The body's first byte may itself be a line feed, so only the header's own ending is skipped.
-    stream.seek(end.end() + (2 if data.startswith(b"\r\n", end.end()) and end[1] != b"\r" else 1))
+    is_crlf = data[end.end() : end.end() + 2] == b"\r\n" and end[1] != b"\r"
+    stream.seek(end.end() + 1 + is_crlf)
     elements = {}
     for element, count in zip(header.elements, counts, strict=True):
         check(count, MAX_POINTS, _rows_name(element))

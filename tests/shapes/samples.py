@@ -1,9 +1,6 @@
 """One orange box, and the means to save it in every format."""
 
-import base64
 import io
-import json
-import struct
 import tempfile
 import zipfile
 from pathlib import Path
@@ -13,7 +10,6 @@ import pytest
 import trimesh
 from PIL import Image
 from shapechat.shapes import ShapeError, Upload, load_cloud
-from shapechat.shapes.colors import to_linear
 
 SIZE = np.array([0.6, 0.4, 0.9])
 ORANGE = np.array([200, 60, 20])
@@ -142,79 +138,6 @@ def e57_fields(xyz=XYZ, rgb=RGB):
     return dict(zip(names, [*xyz.T.copy(), *rgb.T.astype("u1")], strict=True))
 
 
-class Gltf:
-    """A document of one mesh under one node, to be changed before it is saved."""
-
-    def __init__(self, vertices=Y_UP, faces=BOX.faces, color=None):
-        self.binary = b""
-        self.document = {"asset": {"version": "2.0"}, "bufferViews": [], "accessors": []}
-        self.primitive = {"attributes": {"POSITION": self.accessor(vertices.astype("f4"))}}
-        if faces is not None:
-            self.primitive["indices"] = self.accessor(faces.astype("u4").reshape(-1, 1))
-        self.document |= {"meshes": [{"primitives": [self.primitive]}], "nodes": [{"mesh": 0}]}
-        if color is not None:
-            self.material(baseColorFactor=[*to_linear(color / 255), 1])
-
-    def view(self, data):
-        view = {"buffer": 0, "byteOffset": len(self.binary), "byteLength": len(data)}
-        self.document["bufferViews"].append(view)
-        self.binary += data + bytes(-len(data) % 4)
-        return len(self.document["bufferViews"]) - 1
-
-    def accessor(self, array, **more):
-        component = {"u1": 5121, "i2": 5122, "u2": 5123, "u4": 5125, "f4": 5126}[
-            array.dtype.str[1:]
-        ]
-        kind = {1: "SCALAR", 16: "MAT4"}.get(array.shape[1], f"VEC{array.shape[1]}")
-        entry = {"componentType": component, "count": len(array), "type": kind}
-        self.document["accessors"].append(entry | {"bufferView": self.view(array.tobytes())} | more)
-        return len(self.document["accessors"]) - 1
-
-    def attribute(self, name, array, **more):
-        self.primitive["attributes"][name] = self.accessor(array, **more)
-
-    def material(self, **metallic):
-        self.primitive["material"] = 0
-        self.document["materials"] = [{"pbrMetallicRoughness": metallic}]
-        return self.document["materials"][0]
-
-    def texture(self, image, **reference):
-        source = {"uri": image} if isinstance(image, str) else {"bufferView": self.view(image)}
-        self.document |= {"images": [source], "textures": [{"source": 0}]}
-        return self.material(baseColorTexture={"index": 0} | reference)
-
-    def gltf(self, uri=None):
-        uri = uri or f"data:application/gltf-buffer;base64,{base64.b64encode(self.binary).decode()}"
-        buffers = [{"uri": uri, "byteLength": len(self.binary)}]
-        return json.dumps(self.document | {"buffers": buffers}).encode()
-
-    def glb(self):
-        text = json.dumps(self.document | {"buffers": [{"byteLength": len(self.binary)}]}).encode()
-        text += b" " * (-len(text) % 4)
-        body = struct.pack("<I4s", len(text), b"JSON") + text
-        body += struct.pack("<I4s", len(self.binary), b"BIN") + self.binary
-        return struct.pack("<4s2I", b"glTF", 2, 12 + len(body)) + body
-
-
-def draco():
-    import DracoPy
-
-    model = Gltf(color=ORANGE)
-    for accessor in model.document["accessors"]:
-        del accessor["bufferView"]
-    view = model.view(DracoPy.encode(Y_UP, BOX.faces))
-    extension = {"bufferView": view, "attributes": {"POSITION": 0}}
-    model.primitive["extensions"] = {"KHR_draco_mesh_compression": extension}
-    return model
-
-
-def textured_box(image=None):
-    model = Gltf()
-    model.attribute("TEXCOORD_0", np.zeros((8, 2), "f4"))
-    model.texture(image or png([ORANGE]))
-    return model
-
-
 def obj(head=""):
     faces = "".join(f"f {a}/1 {b}/1 {c}/1\n" for a, b, c in BOX.faces + 1)
     return head + rows(Y_UP, prefix="v ") + "vt 0.5 0.5\n" + faces
@@ -274,50 +197,7 @@ def threemf(objects="", build='<item objectid="2"/>', colors=None, files=None):
     return zipped({"3D/3dmodel.model": model} | (files or {}))
 
 
-def _box_ply(**options):
-    return ply(columns(BOX.vertices, np.tile(ORANGE, (8, 1))), BOX.faces, **options)
-
-
-_MATERIAL = {"box.mtl": "newmtl paint\nmap_Kd skin.png\n", "skin.png": png([ORANGE])}
-_WRITERS = {
-    "factor.glb": lambda: Gltf(color=ORANGE).glb(),
-    "textured.glb": lambda: textured_box().glb(),
-    "draco.glb": lambda: draco().glb(),
-    "box.gltf": lambda: Gltf(color=ORANGE).gltf(),
-    "plain.obj": obj,
-    "box.zip": lambda: zipped({"box.obj": obj("mtllib box.mtl\nusemtl paint\n")} | _MATERIAL),
-    "plain.stl": lambda: BOX.export(file_type="stl"),
-    "plain_text.stl": lambda: BOX.export(file_type="stl_ascii"),
-    "box.off": off,
-    "box.dae": dae,
-    "box.3mf": threemf,
-    "mesh.ply": _box_ply,
-    "text_mesh.ply": lambda: _box_ply(text=True),
-    "cloud.ply": lambda: ply(columns(), byte_order=">"),
-    "text_cloud.ply": lambda: ply(columns(), text=True),
-    "binary.pcd": lambda: pcd("binary"),
-    "compressed.pcd": lambda: pcd("binary_compressed"),
-    "text.pcd": lambda: text_pcd("U", packed_rgb()),
-    "box.las": las,
-    "box.laz": lambda: las(compress=True),
-    "layered.laz": lambda: las(point_format=7, compress=True),
-    "box.e57": lambda: e57([e57_fields()]),
-    "box.xyz": lambda: rows(TABLE),
-    "box.txt": lambda: rows(TABLE, "\t"),
-    "box.csv": lambda: "x,y,z,r,g,b\n" + rows(TABLE, ","),
-    "box.pts": lambda: "600\n" + rows(np.insert(TABLE, 3, -1200, axis=1)),
-    "box.npy": lambda: npy(TABLE),
-    "box.npz": lambda: npz(points=XYZ, colors=RGB / 255),
-}
-EVERY_FORMAT = list(_WRITERS)
-
-
 def text_pcd(kind, rgb, xyz=XYZ):
     head = f"VERSION .7\nFIELDS x y z rgb\nSIZE 4 4 4 4\nTYPE F F F {kind}\nCOUNT 1 1 1 1\n"
     head += f"WIDTH {len(xyz)}\nHEIGHT 1\nPOINTS {len(xyz)}\nDATA ascii\n"
     return head + rows(np.column_stack([xyz, rgb])).replace("\n", " \n")
-
-
-def write(name):
-    data = _WRITERS[name]()
-    return data.encode() if isinstance(data, str) else data

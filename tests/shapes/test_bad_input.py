@@ -6,20 +6,9 @@ import numpy as np
 import pytest
 from shapechat.shapes import MAX_BYTES, SUFFIXES, ShapeError, load_cloud
 
-from .samples import (
-    EVERY_FORMAT,
-    ORANGE,
-    Gltf,
-    dae,
-    las,
-    load,
-    png,
-    refused,
-    textured_box,
-    threemf,
-    write,
-    zipped,
-)
+from .every_format import EVERY_FORMAT, write
+from .gltf_samples import Gltf, textured_box
+from .samples import ORANGE, dae, las, load, png, refused, threemf, zipped
 
 # These declare no length, so a shorter file is just another file.
 OPEN_ENDED = {"plain.obj", "box.xyz", "box.txt", "box.csv"}

@@ -2,22 +2,8 @@ import numpy as np
 import pytest
 from shapechat.shapes.colors import to_linear, to_srgb
 
-from .samples import (
-    BLUE,
-    BOX,
-    ORANGE,
-    RGB,
-    SQUARE,
-    SQUARE_FACES,
-    XYZ,
-    Gltf,
-    check,
-    draco,
-    load,
-    png,
-    refused,
-    textured_box,
-)
+from .gltf_samples import Gltf, draco, textured_box
+from .samples import BLUE, BOX, ORANGE, RGB, SQUARE, SQUARE_FACES, XYZ, check, load, png, refused
 
 QUARTER_TURN = [0, 0, np.sqrt(0.5), np.sqrt(0.5)]
 TALL = [0.6, 0.9, 0.4]

@@ -7,6 +7,7 @@ import pytest
 import trimesh
 from PIL import Image
 
+from .every_format import write
 from .samples import (
     BLUE,
     BOX,
@@ -25,7 +26,6 @@ from .samples import (
     refused,
     rows,
     threemf,
-    write,
 )
 
 TALL = SIZE[[0, 2, 1]]

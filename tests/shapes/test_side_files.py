@@ -6,21 +6,9 @@ import numpy as np
 import pytest
 from shapechat.shapes import ShapeError, Upload, load_cloud, pack
 
-from .samples import (
-    ORANGE,
-    SIZE,
-    Gltf,
-    check,
-    dae,
-    load,
-    npy,
-    obj,
-    png,
-    refused,
-    textured_box,
-    write,
-    zipped,
-)
+from .every_format import write
+from .gltf_samples import Gltf, textured_box
+from .samples import ORANGE, SIZE, check, dae, load, npy, obj, png, refused, zipped
 
 TALL = SIZE[[0, 2, 1]]
 SKIN = png([ORANGE])
