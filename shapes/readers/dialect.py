@@ -81,9 +81,11 @@ def sniff(lines: list[str]) -> Dialect:
         start += 1
     cells = [row[c] for row in rows[start:] if is_point(row) for c in columns]
     width = len(next((row for row in rows[start:] if is_point(row)), columns))
-    return Dialect(
-        delimiter, _decimal(cells), start, columns, _names(lines[:start], columns, width)
-    )
+    names = _names(lines[:start], columns, width)
+    # Under a header, a row that is nearly a point is a bad point, and not a title.
+    while names and start and len(_numeric(rows[start - 1])) >= len(columns) - 1:
+        start -= 1
+    return Dialect(delimiter, _decimal(cells), start, columns, names)
 
 
 def _decimal(cells: list[str]) -> str:

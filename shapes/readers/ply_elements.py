@@ -36,7 +36,10 @@ def read_elements(data: bytes) -> dict[str, Element]:
     lines = [line.split() for line in as_text(data[: end.start()]).split("\n")]
     counts = [int(words[2]) for words in lines if words[:1] == ["element"]]
     # Comments go, as plyfile refuses any that are not ASCII.
-    known = [" ".join(w) for w in lines if w[:1] in (["format"], ["element"], ["property"])]
+    lines = [words for words in lines if words and words[0] not in ("comment", "obj_info")]
+    # So do unmarked remarks above the first element. Any below it could be a damaged property.
+    first = next(number for number, words in enumerate(lines) if words[0] == "element")
+    known = [" ".join(w) for n, w in enumerate(lines) if n >= first or w[0] == "format"]
     rowless = [re.sub(r"^(element \S+) .*", r"\1 0", line) for line in known]
     header = _parse(rowless, b"")
 

@@ -90,6 +90,12 @@ def test_declared_counts_are_refused_before_any_allocation():
     refused("a.glb", model.glb(), "over the limit")
 
 
+def test_a_damaged_ply_property_does_not_shift_the_columns():
+    refused(
+        "a.ply", write("cloud.ply").replace(b"property uchar red", b"pruperty uchar red"), "damaged"
+    )
+
+
 def test_a_damaged_laz_chunk_table():
     data = write("box.laz")
     (start,) = struct.unpack_from("<I", data, 96)

@@ -81,5 +81,6 @@ def test_a_file_longer_than_one_block_loses_no_row():
 def test_text_that_is_no_cloud():
     refused("a.txt", "Please read\nthe 2 manuals.\n", "no rows of three or more numbers")
     refused("a.csv", CSV + "1,2,3 mm,0,0,0\n", "3 mm stands among its points")
+    refused("a.csv", CSV.replace("b\n", "b\nca. 1,2,3,0,0,0\n"), "ca. 1 stands among")
     refused("a.csv", "lat,lon,alt\n" + rows(XYZ, ","), "latitude and longitude")
     refused("a.txt", PLAIN.encode("utf-16"), "not UTF-8")
