@@ -22,7 +22,8 @@ def thin(points: Points, count: int, rng: np.random.Generator) -> Sample:
     keep, bounds, losses = _sweep(points, fence, skip_origin)
     kept = total - sum(losses)
     notes = dropped_notes("point", *losses)
-    rows = rng.choice(kept, min(kept, count), replace=False)
+    # A cloud prepared for the model keeps its order, on which its sampled centres depend.
+    rows = np.arange(kept) if kept == count else rng.choice(kept, min(kept, count), replace=False)
     if kept < count:
         rows = np.resize(rows, count)
         notes.append(f"It has only {kept:,} points, which are repeated up to {count:,}.")
