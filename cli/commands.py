@@ -155,6 +155,14 @@ def export(arguments: Namespace) -> None:
     print(arguments.out)
 
 
+def import_(arguments: Namespace) -> None:
+    """Convert a released PointLLM, ShapeLLM or ReCon++ checkpoint."""
+    from ..model.adapters.convert import import_checkpoint
+
+    terms = import_checkpoint(arguments.checkpoint, arguments.out, arguments.encoder)
+    print(f"Wrote {arguments.out}.\n{terms}")
+
+
 def train(arguments: Namespace) -> None:
     """Run a training recipe."""
     from ..train.recipe import read_recipe

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -64,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
         run: Callable[..., None], *shared: argparse.ArgumentParser
     ) -> Callable[..., object]:
         sub = subparsers.add_parser(
-            run.__name__, parents=shared, help=run.__doc__, description=run.__doc__
+            run.__name__.rstrip("_"), parents=shared, help=run.__doc__, description=run.__doc__
         )
         sub.set_defaults(run=run)
         return sub.add_argument
@@ -100,6 +101,11 @@ def _parser() -> argparse.ArgumentParser:
     add = command(commands.export, model)
     add("--out", type=Path, required=True, help="a new folder")
 
+    add = command(commands.import_)
+    add("checkpoint", help="a PointLLM or ShapeLLM folder or hub id, or ReCon++'s .pth file")
+    add("--out", type=Path, required=True, help="a new folder")
+    add("--encoder", type=Path, metavar="FILE", help="for ShapeLLM: ReCon++'s best_lvis.pth")
+
     add = command(commands.train)
     add("recipe", help='a TOML file, or "default"')
     add("--corpus", type=Path, required=True, help="a folder of shards")
@@ -112,6 +118,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    # Its warnings repeat our own errors at length, and may quote a user's file.
+    logging.getLogger("trimesh").setLevel(logging.CRITICAL)
     try:
         arguments.run(arguments)
     except (ValueError, ServerError) as error:

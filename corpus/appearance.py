@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 #: The colour word of an object without colour.
 PLAIN = "plain"
+FORMS = ("tall", "long", "flat", "thin", "wide", "compact")
 
 _HUES = ["red", "orange", "yellow", "green", "blue", "purple", "pink", "red"]
 _HUE_EDGES = [14, 42, 68, 170, 255, 295, 342]

@@ -12,7 +12,9 @@ from .objects import CorpusError
 from .records import Record, Steps
 
 _STEPS = Steps(
-    recognition="It is {form} and {coloring_short}, with the typical {label} outline: {features}.",
+    recognition=(
+        "It is {form} and {coloring_short}, with {likeness}the typical {label} outline: {features}."
+    ),
     function="With these features it {role}.",
     interaction="Because {cause}, you {use}.",
 )
@@ -45,10 +47,12 @@ class Composer:
         self._chances = weights / weights.sum()
 
     def conversation(
-        self, label: str, color: str, form: str, rng: np.random.Generator
+        self, label: str, color: str, form: str, rng: np.random.Generator, *, sure: bool = True
     ) -> list[Record]:
         """One to three questions about an object, each on a different matter."""
-        fields = self._fields(label, color, form)
+        fields = self._fields(label, color, form) | {
+            "likeness": "" if sure else "only a loose likeness to "
+        }
         steps = Steps(*(step.format_map(fields) for step in _STEPS))
         turns = min(rng.geometric(1 - _FOLLOW_UP_CHANCE), 3)
         records: list[Record] = []
@@ -58,7 +62,9 @@ class Composer:
             if rng.random() < _CASUAL_CHANCE:
                 question = question.lower().rstrip("?. ")
             answer = intent["answer"] if records else intent.get("first", intent["answer"])
-            records.append(Record(question, steps, answer.format_map(fields)))
+            records.append(
+                Record(question, steps, (answer if sure else intent["unsure"]).format_map(fields))
+            )
         return records
 
     def _fields(self, label: str, color: str, form: str) -> dict[str, str]:

@@ -60,16 +60,17 @@ def build_page(client: Client, previews: Path) -> gr.Blocks:
         with _errors_shown():
             if visit.upload is None:
                 raise RequestError("Upload a 3D file or pick an example first.")
-            asked, parts = gr.ChatMessage(question, "user"), {"reasoning": "", "answer": ""}
+            parts = {"reasoning": "", "answer": ""}
+            yield visit.shown + _turn(question, **parts, ended=False), ""
             with closing(client.stream(visit.upload, question, history=visit.history)) as events:
                 for event in events:
                     if isinstance(event, Delta):
                         parts[event.part] += event.text
-                        yield [*visit.shown, asked, *_bubbles(**parts)], gr.skip()
+                        yield visit.shown + _turn(question, **parts, ended=False), gr.skip()
                     else:
                         visit.history.append((question, event.answer))
-                        visit.shown += [asked, *_bubbles(event.reasoning, event.answer)]
-                        yield visit.shown, ""
+                        visit.shown += _turn(question, **parts, ended=True)
+                        yield visit.shown, gr.skip()
 
     with gr.Blocks(
         title="shapechat", analytics_enabled=False, fill_width=True, delete_cache=(_HOUR, _HOUR)
@@ -82,7 +83,7 @@ def build_page(client: Client, previews: Path) -> gr.Blocks:
                     label="Object",
                     interactive=False,
                     height=420,
-                    camera_position=(55, 65, None),  # pyright: ignore[reportArgumentType]
+                    camera_position=(55, 65, 3.2),
                     elem_id="viewer",
                 )
                 files = gr.File(
@@ -98,7 +99,8 @@ def build_page(client: Client, previews: Path) -> gr.Blocks:
                     label="Chat",
                     height=510,
                     render_markdown=False,
-                    buttons=["copy"],
+                    latex_delimiters=[],
+                    buttons=[],
                     placeholder="Upload a 3D file or pick an example, then ask.",
                     elem_id="chat",
                 )
@@ -112,17 +114,12 @@ def build_page(client: Client, previews: Path) -> gr.Blocks:
                 with gr.Row():
                     suggested = [gr.Button(text, size="sm", min_width=60) for text in _SUGGESTIONS]
 
-        asking = gr.on(
-            [box.submit],
-            ask,
-            [box, visit],
-            [chat, box],
-            show_progress="hidden",
-            concurrency_limit=32,
-        )
-        answers: list[Any] = [asking] + [
-            button.click(ask, [button, visit], [chat, box], show_progress="hidden")
-            for button in suggested
+        triggers = [(box.submit, box), *((button.click, button) for button in suggested)]
+        answers: list[Any] = [
+            trigger(
+                ask, [text, visit], [chat, box], show_progress="hidden", trigger_mode="always_last"
+            )
+            for trigger, text in triggers
         ]
         # An answer about the last object must not go on under the next one.
         replace: dict[str, Any] = {"outputs": [visit, viewer, chat, files], "cancels": answers}
@@ -130,14 +127,19 @@ def build_page(client: Client, previews: Path) -> gr.Blocks:
         for name, button in zip(EXAMPLE_NAMES, examples, strict=True):
             button.click(partial(pick_example, name), **replace)
         chat.clear(lambda old: Visit(old.upload), visit, visit, cancels=answers)
-    return page
+    return page.queue(default_concurrency_limit=32)
 
 
-def _bubbles(reasoning: str, answer: str) -> list[gr.ChatMessage]:
-    """The reasoning in a fold, which is open until the answer starts."""
-    status = "done" if answer else "pending"
-    fold = gr.ChatMessage(reasoning, metadata={"title": "Reasoning", "status": status})
-    return [message for message in (fold, gr.ChatMessage(answer)) if message.content]
+def _turn(question: str, reasoning: str, answer: str, *, ended: bool) -> list[gr.ChatMessage]:
+    """The reasoning goes in a fold, which is open until the answer starts."""
+    status = "done" if answer or ended else "pending"
+    # The chat reads its messages as HTML even with Markdown off.
+    messages = [
+        gr.ChatMessage(html.escape(question), "user"),
+        gr.ChatMessage(html.escape(reasoning), metadata={"title": "Reasoning", "status": status}),
+        gr.ChatMessage(html.escape(answer)),
+    ]
+    return [message for message in messages if message.content]
 
 
 def run_demo(client: Client, port: int) -> None:
@@ -150,6 +152,7 @@ def run_demo(client: Client, port: int) -> None:
             max_file_size=MAX_BYTES,
             ssr_mode=False,
             footer_links=[],
+            css="#chat .md { white-space: pre-line; }",
             # Gradio's default fonts come from Google.
             theme=Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
         )

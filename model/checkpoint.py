@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from transformers import AutoTokenizer
 
-from .config import ModelError, ShapeChatConfig
+from .config import ModelError, ShapeChatConfig, TowerConfig
 from .tower import PointTower
 
 DEFAULT_MODEL = Path(__file__).parent / "default"
@@ -21,14 +21,18 @@ POINT_TOKEN = "<|point|>"
 _HUB_FILES = ["*.json", "*.safetensors", "*.jinja", "merges.txt", "vocab.txt", "tokenizer.model"]
 
 
-def locate(source: str | Path | None) -> Path:
-    """The folder for a path, a hub id or `hub-id@revision`; the packaged model for None."""
+def locate(source: str | Path | None, *also: str) -> Path:
+    """The folder for a path, a hub id or `hub-id@revision`; the packaged model for None.
+
+    `also` are patterns of files to download besides those of a safetensors model.
+    """
     if source is None:
         return DEFAULT_MODEL
     if Path(source).is_dir():
         return Path(source)
     name, _, revision = str(source).partition("@")
-    fetch = partial(snapshot_download, name, revision=revision or None, allow_patterns=_HUB_FILES)
+    patterns = [*_HUB_FILES, *also]
+    fetch = partial(snapshot_download, name, revision=revision or None, allow_patterns=patterns)
     try:
         # Once a model is cached, nothing asks the network about it.
         with suppress(FileNotFoundError):
@@ -45,6 +49,14 @@ def read_config(folder: Path) -> ShapeChatConfig:
     if fields.get("model_type") != ShapeChatConfig.model_type:
         raise ModelError(f"{folder} does not hold a shapechat model.")
     return ShapeChatConfig(**fields)
+
+
+def read_encoder_config(folder: Path) -> TowerConfig:
+    """The sizes of a model's tower, or of an encoder that was imported alone."""
+    fields, _ = TowerConfig.get_config_dict(folder)
+    if fields.get("model_type") == TowerConfig.model_type:
+        return TowerConfig(**fields)
+    return read_config(folder).tower_config
 
 
 def read_tensors(folder: Path, prefix: str) -> dict[str, Tensor]:
@@ -65,12 +77,16 @@ def refuse_tensors(problem: str, names: Iterable[str]) -> None:
         raise ModelError(f"The checkpoint's tensor {names[0]} is {problem}.")
 
 
+def check_shapes(found: dict[str, torch.Size], wanted: dict[str, torch.Size]) -> None:
+    refuse_tensors("missing", wanted.keys() - found.keys())
+    refuse_tensors("not part of the model", found.keys() - wanted.keys())
+    refuse_tensors("the wrong shape", (name for name in wanted if found[name] != wanted[name]))
+
+
 def fill(module: nn.Module, tensors: dict[str, Tensor], containing: str = "") -> None:
     """Copy in `tensors`, which must be exactly the module's whose names have `containing`."""
     wanted = {name: t.shape for name, t in module.state_dict().items() if containing in name}
-    refuse_tensors("missing", wanted.keys() - tensors.keys())
-    refuse_tensors("not part of the model", tensors.keys() - wanted.keys())
-    refuse_tensors("the wrong shape", (n for n in wanted if tensors[n].shape != wanted[n]))
+    check_shapes({name: tensor.shape for name, tensor in tensors.items()}, wanted)
     module.load_state_dict(tensors, strict=False)
 
 
@@ -81,7 +97,8 @@ def load_tower(folder: Path, config: ShapeChatConfig) -> PointTower:
 
 
 def load_tokenizer(folder: Path) -> Any:
-    return tokenizer_with_point(locate(read_config(folder).base_decoder or folder))
+    base = read_config(folder).base_decoder
+    return tokenizer_with_point(locate(base)) if base else AutoTokenizer.from_pretrained(folder)
 
 
 def tokenizer_with_point(folder: Path) -> Any:

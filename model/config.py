@@ -17,11 +17,19 @@ class TowerConfig(PreTrainedConfig):
 
     model_type = "shapechat_tower"
 
+    #: "recon" for ReCon++ with three projectors, or "pointbert" for Point-BERT with one.
+    encoder: str = "recon"
     points: int = 10_000
+    #: The grey, from 0 to 1, of an object without colour.
+    color_fill: float = 0.5
+    #: Points with a squared norm up to this are never sampled as centres, bar the first point.
+    origin_skip: float | None = None
     groups: int = 512
     group_size: int = 32
     #: The patch embedder's three inner widths.
     patch_widths: list[int] = field(default_factory=lambda: [128, 256, 512])
+    #: Point-BERT's embedder ends at this width, and a linear layer takes it on to `width`.
+    patch_output: int = 256
     position_width: int = 128
     width: int = 1024
     depth: int = 24
@@ -33,6 +41,8 @@ class TowerConfig(PreTrainedConfig):
     pooled_tokens: int | None = None
     #: Learned tokens after each of the three streams.
     prompt_tokens: int = 32
+    #: Add a learned vector to each global token before its projector, to tell them apart.
+    query_offsets: bool = False
     #: Hub id of the frozen text encoder that the embedding head is aligned with; None for no head.
     text_encoder: str | None = None
     embedding_width: int = 0
@@ -40,6 +50,8 @@ class TowerConfig(PreTrainedConfig):
     labels: list[str] = field(default_factory=list)
 
     def __post_init__(self, **kwargs: Any) -> None:
+        if self.encoder not in ("recon", "pointbert"):
+            raise ModelError(f'The encoder is "recon" or "pointbert", not {self.encoder!r}.')
         if self.width % self.heads:
             raise ModelError(f"A width of {self.width} does not divide into {self.heads} heads.")
         if max(self.groups, self.group_size) > self.points:
@@ -54,7 +66,17 @@ class TowerConfig(PreTrainedConfig):
 
     @property
     def prefix_length(self) -> int:
+        if self.encoder == "pointbert":
+            return 1 + self.groups
         return 2 * self.stream_tokens + self.queries + 3 * self.prompt_tokens
+
+    @property
+    def global_tokens(self) -> range:
+        """Where in the prefix the queries, or the class token, stand."""
+        if self.encoder == "pointbert":
+            return range(1)
+        start = 2 * (self.stream_tokens + self.prompt_tokens)
+        return range(start, start + self.queries)
 
 
 class ShapeChatConfig(PreTrainedConfig):
@@ -68,6 +90,8 @@ class ShapeChatConfig(PreTrainedConfig):
     #: The id that stands for the object in a prompt. It may lie past the decoder's vocabulary.
     point_token_id: int = 0
     system_prompt: str = ""
+    #: Markup before and after the object's tokens, and then plain text before the first question.
+    point_frame: list[str] = field(default_factory=lambda: ["", "", "\n"])
     #: How the model was taught to reason: "tagged", "unmarked" or "none".
     style: str = "tagged"
     #: Where the frozen decoder comes from; None when the checkpoint holds the decoder itself.

@@ -1,4 +1,4 @@
-"""ReCon++: patches of points pass through a local branch, which learned global queries read."""
+"""The point encoders: ReCon++, and the Point-BERT that imported PointLLM models use."""
 
 from typing import NamedTuple
 
@@ -6,99 +6,42 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..kernels.fps import farthest_point_sample
 from ..kernels.group import group
+from ..kernels.knn import knn
 from .config import TowerConfig
+from .layers import GlobalBlock, LocalBlock, PatchEmbedder, mlp
 
 
 class Features(NamedTuple):
     centres: Tensor  # [B, groups, 3], in the order sampled
     position: Tensor  # [B, groups, width]
     local: Tensor  # [B, groups, width]
-    queries: Tensor  # [B, queries, width]
+    queries: Tensor  # [B, queries, width]; Point-BERT's one is its class token
 
 
-def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, outputs))
-
-
-def _attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
-    query, key, value = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (query, key, value))
-    return F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-
-
-def _patch_max(points: Tensor) -> Tensor:
-    """[B, groups, k, C] to [B, groups, 1, C]. Channels-last pooling is vectorised; `max` is not."""
-    return F.max_pool2d(points.permute(0, 3, 1, 2), (1, points.shape[2])).permute(0, 2, 3, 1)
-
-
-class PatchEmbedder(nn.Module):
-    """A two-stage PointNet: [B, groups, k, 6] neighbourhoods to [B, groups, width] tokens."""
-
-    def __init__(self, widths: list[int], width: int) -> None:
-        super().__init__()
-        first, second, mixed = widths
-        self.per_point = nn.Sequential(
-            nn.Linear(6, first), nn.BatchNorm1d(first), nn.ReLU(True), nn.Linear(first, second)
-        )
-        self.mix = nn.Linear(2 * second, mixed)
-        self.out = nn.Sequential(nn.BatchNorm1d(mixed), nn.ReLU(True), nn.Linear(mixed, width))
-
-    def forward(self, patches: Tensor) -> Tensor:
-        shape = patches.shape[:3]
-        points = self.per_point(patches.flatten(0, 2)).unflatten(0, shape)
-        # `mix` acts on [pooled, per-point]. Its pooled half is the same across a patch, so it is
-        # computed once a patch rather than once a point.
-        on_pooled, on_points = self.mix.weight.chunk(2, dim=1)
-        pooled = F.linear(_patch_max(points), on_pooled, self.mix.bias)
-        mixed = F.linear(points, on_points) + pooled
-        return _patch_max(self.out(mixed.flatten(0, 2)).unflatten(0, shape)).squeeze(2)
-
-
-class _Block(nn.Module):
-    """What both pre-norm blocks have besides the projections into attention."""
-
-    def __init__(self, width: int, heads: int) -> None:
-        super().__init__()
-        self.heads = heads
-        self.attention_norm = nn.LayerNorm(width)
-        self.attention_out = nn.Linear(width, width)
-        self.mlp_norm = nn.LayerNorm(width)
-        self.mlp = _mlp(width, 4 * width, width)
-
-    def update(self, tokens: Tensor, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        tokens = tokens + self.attention_out(_attend(query, key, value, self.heads))
-        return tokens + self.mlp(self.mlp_norm(tokens))
-
-
-class LocalBlock(_Block):
-    def __init__(self, width: int, heads: int) -> None:
-        super().__init__(width, heads)
-        self.qkv = nn.Linear(width, 3 * width)
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        return self.update(tokens, *self.qkv(self.attention_norm(tokens)).chunk(3, dim=-1))
-
-
-class GlobalBlock(_Block):
-    """Queries attend to the local tokens, never to each other. One norm serves both sides."""
-
-    def __init__(self, width: int, heads: int) -> None:
-        super().__init__(width, heads)
-        self.q = nn.Linear(width, width)
-        self.kv = nn.Linear(width, 2 * width)
-
-    def forward(self, queries: Tensor, local: Tensor) -> Tensor:
-        key, value = self.kv(self.attention_norm(local)).chunk(2, dim=-1)
-        return self.update(queries, self.q(self.attention_norm(queries)), key, value)
+def find_patches(points: Tensor, config: TowerConfig) -> tuple[Tensor, Tensor]:
+    """Centres and their centred neighbourhoods, in float32 whatever the weights' type."""
+    points = points.float()
+    if config.origin_skip is None:
+        return group(points, config.groups, config.group_size)
+    xyz, clouds = points[..., :3], torch.arange(len(points), device=points.device)[:, None]
+    # Sampling starts at the first point, so a point moved onto it is never the farthest.
+    skipped = xyz.square().sum(-1, keepdim=True) <= config.origin_skip
+    centres = xyz[clouds, farthest_point_sample(xyz[:, :1].where(skipped, xyz), config.groups)]
+    patches = points[clouds[..., None], knn(xyz, centres, config.group_size)]
+    return centres, patches - F.pad(centres, (0, 3))[:, :, None]
 
 
 class ReConEncoder(nn.Module):
+    """Patches pass through a local branch, which learned global queries read at every layer."""
+
     def __init__(self, config: TowerConfig) -> None:
         super().__init__()
+        self.config = config
         width, heads, layers = config.width, config.heads, range(config.depth)
-        self.groups, self.group_size = config.groups, config.group_size
         self.patches = PatchEmbedder(config.patch_widths, width)
-        self.position = _mlp(3, config.position_width, width)
+        self.position = mlp(3, config.position_width, width)
         self.queries = nn.Parameter(torch.randn(1, config.queries, width) * 0.5)
         self.local_blocks = nn.ModuleList(LocalBlock(width, heads) for _ in layers)
         self.global_blocks = nn.ModuleList(GlobalBlock(width, heads) for _ in layers)
@@ -106,8 +49,8 @@ class ReConEncoder(nn.Module):
         self.global_norm = nn.LayerNorm(width)
 
     def forward(self, points: Tensor) -> Features:
-        """Encode [B, N, 6] clouds. Grouping is in float32 whatever the weights' type."""
-        centres, patches = group(points.float(), self.groups, self.group_size)
+        """Encode [B, N, 6] clouds."""
+        centres, patches = find_patches(points, self.config)
         local = self.patches(patches.to(self.queries.dtype))
         position = self.position(centres.to(self.queries.dtype))
         queries = self.queries.expand(len(points), -1, -1)
@@ -115,3 +58,34 @@ class ReConEncoder(nn.Module):
             local = local_block(local + position)
             queries = global_block(queries, local)
         return Features(centres, position, self.local_norm(local), self.global_norm(queries))
+
+
+class PointBertEncoder(nn.Module):
+    """ReCon++'s local branch alone, with a class token in front."""
+
+    def __init__(self, config: TowerConfig) -> None:
+        super().__init__()
+        self.config, width = config, config.width
+        self.patches = PatchEmbedder(config.patch_widths, config.patch_output)
+        self.widen = nn.Linear(config.patch_output, width)
+        self.position = mlp(3, config.position_width, width)
+        self.class_token = nn.Parameter(torch.zeros(1, 1, width))
+        self.class_position = nn.Parameter(torch.randn(1, 1, width))
+        self.local_blocks = nn.ModuleList(
+            LocalBlock(width, config.heads, qkv_bias=False) for _ in range(config.depth)
+        )
+        self.local_norm = nn.LayerNorm(width)
+
+    def forward(self, points: Tensor) -> Features:
+        centres, patches = find_patches(points, self.config)
+        dtype, batch = self.class_token.dtype, (len(points), -1, -1)
+        local, position = (
+            self.widen(self.patches(patches.to(dtype))),
+            self.position(centres.to(dtype)),
+        )
+        tokens = torch.cat([self.class_token.expand(batch), local], dim=1)
+        positions = torch.cat([self.class_position.expand(batch), position], dim=1)
+        for block in self.local_blocks:
+            tokens = block(tokens + positions)
+        tokens = self.local_norm(tokens)
+        return Features(centres, position, tokens[:, 1:], tokens[:, :1])

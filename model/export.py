@@ -1,6 +1,8 @@
 """Writing models: whole folders or nothing."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +18,23 @@ def _refuse_occupied(out: Path) -> None:
         raise ModelError(f"{out} already exists and is not an empty folder.")
 
 
-def write_model(model: ShapeChatModel, tokenizer: Any, out: Path) -> None:
-    """Write to a new or empty folder, which appears only once it is complete."""
+@contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """A folder to fill, which becomes `out` only once it is complete."""
     _refuse_occupied(out)
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{out.name}-", dir=out.parent) as scratch:
-        folder = Path(scratch) / "model"
+        (folder := Path(scratch) / "model").mkdir()
+        yield folder
+        folder.replace(out)
+
+
+def write_model(model: ShapeChatModel, tokenizer: Any, out: Path) -> None:
+    with new_folder(out) as folder:
         model.save_pretrained(folder)
         if model.config.base_decoder is None:
             tokenizer.save_pretrained(folder)
-        folder.replace(out)
 
 
 def export_model(source: str | Path | None, out: Path, dtype: torch.dtype) -> None:

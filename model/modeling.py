@@ -107,6 +107,8 @@ class ShapeChatModel(PreTrainedModel, GenerationMixin):
     def embed(self, input_ids: Tensor, prefix: Tensor) -> Tensor:
         """The decoder's inputs: token embeddings, with each row's prefix at its placeholders."""
         slots = input_ids == self.config.point_token_id
+        # Any later one is an ordinary token, which a decoder that has it may have written.
+        slots &= slots.cumsum(-1) <= prefix.shape[-2]
         if slots.sum(-1).ne(prefix.shape[-2]).any():
             raise ModelError(f"Each prompt must hold {prefix.shape[-2]} point tokens.")
         embeddings = self.get_input_embeddings()(input_ids.masked_fill(slots, 0))

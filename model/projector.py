@@ -1,4 +1,4 @@
-"""The three projectors, which turn the encoder's streams into the decoder's prefix."""
+"""The projectors, which turn the encoder's streams into the decoder's prefix."""
 
 from itertools import pairwise
 
@@ -9,20 +9,25 @@ from .config import TowerConfig
 from .encoder import Features
 
 
+def _mlp(config: TowerConfig, hidden_size: int, *, norms: bool) -> nn.Sequential:
+    widths = [config.width, *config.projector_widths]
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), *[nn.LayerNorm(outputs)] * norms, nn.GELU()]
+    return nn.Sequential(*layers, nn.Linear(widths[-1], hidden_size))
+
+
 class StreamProjector(nn.Module):
     """An MLP on each token, then learned prompt tokens."""
 
-    def __init__(self, config: TowerConfig, hidden_size: int) -> None:
+    def __init__(self, config: TowerConfig, hidden_size: int, offsets: int = 0) -> None:
         super().__init__()
-        widths = [config.width, *config.projector_widths]
-        layers: list[nn.Module] = []
-        for inputs, outputs in pairwise(widths):
-            layers += [nn.Linear(inputs, outputs), nn.LayerNorm(outputs), nn.GELU()]
-        self.mlp = nn.Sequential(*layers, nn.Linear(widths[-1], hidden_size))
+        self.offsets = nn.Parameter(torch.randn(offsets, config.width) * 0.7) if offsets else None
+        self.mlp = _mlp(config, hidden_size, norms=True)
         self.prompt = nn.Parameter(torch.zeros(1, config.prompt_tokens, hidden_size))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        tokens = self.mlp(tokens)
+        tokens = self.mlp(tokens if self.offsets is None else tokens + self.offsets)
         return torch.cat([tokens, self.prompt.to(tokens.dtype).expand(len(tokens), -1, -1)], dim=1)
 
 
@@ -45,7 +50,7 @@ class Projector(nn.Module):
         self.pooled_tokens = config.pooled_tokens
         self.position = StreamProjector(config, hidden_size)
         self.local = StreamProjector(config, hidden_size)
-        self.queries = StreamProjector(config, hidden_size)
+        self.queries = StreamProjector(config, hidden_size, config.queries * config.query_offsets)
 
     def forward(self, features: Features) -> Tensor:
         position, local = features.position, features.local
@@ -54,3 +59,14 @@ class Projector(nn.Module):
             local = pool_regions(local, features.centres, self.pooled_tokens)
         streams = self.position(position), self.local(local), self.queries(features.queries)
         return torch.cat(streams, dim=1)
+
+
+class SingleProjector(nn.Module):
+    """Point-BERT's: one MLP, on the class token and then the patches."""
+
+    def __init__(self, config: TowerConfig, hidden_size: int) -> None:
+        super().__init__()
+        self.mlp = _mlp(config, hidden_size, norms=False)
+
+    def forward(self, features: Features) -> Tensor:
+        return self.mlp(torch.cat([features.queries, features.local], dim=1))

@@ -60,11 +60,12 @@ class PromptBuilder:
         reply: str | None = None,
     ) -> Prompt:
         """The prompt for the next reply; for training, followed by that `reply` and its end."""
-        style = self._config.style if reasoning else "none"
+        config = self._config
+        style = config.style if reasoning else "none"
         if style == "unmarked":
             question += _UNMARKED_CUE
         messages = [
-            self._config.system_prompt if system is None else system,
+            config.system_prompt if system is None else system,
             *(text for turn in history for text in turn),
             question,
         ]
@@ -73,10 +74,10 @@ class PromptBuilder:
         for index, (frame, message) in enumerate(zip(frames, messages, strict=True)):
             _extend(prompt, self.markup(frame))
             if index == 1:
-                _extend(
-                    prompt, [self._config.point_token_id] * self._config.tower_config.prefix_length
-                )
-                _extend(prompt, self._text("\n"))
+                before, after, separator = config.point_frame
+                points = [config.point_token_id] * config.tower_config.prefix_length
+                _extend(prompt, [*self.markup(before), *points, *self.markup(after)])
+                message = separator + message
             _extend(prompt, self._text(message), is_reply=index > 0 and index % 2 == 0)
         # Some templates open the reasoning themselves. Here the style decides.
         _extend(prompt, self.markup(re.sub(r"<think>\s*$", "", opening)))

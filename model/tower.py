@@ -6,9 +6,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..shapes import Source, load_cloud
 from .config import TowerConfig
-from .encoder import ReConEncoder
-from .projector import Projector
+from .encoder import PointBertEncoder, ReConEncoder
+from .projector import Projector, SingleProjector
+
+
+def model_input(source: Source, config: TowerConfig, up: str | None = None) -> Tensor:
+    """A file or array as the [points, 6] cloud that a model takes."""
+    cloud = load_cloud(source, config.points, up=up)
+    points = torch.from_numpy(cloud.points)
+    if not cloud.has_color:
+        points[:, 3:] = config.color_fill
+    return points
 
 
 class EmbeddingHead(nn.Module):
@@ -45,8 +55,9 @@ class EmbeddingHead(nn.Module):
 class PointTower(nn.Module):
     def __init__(self, config: TowerConfig, hidden_size: int) -> None:
         super().__init__()
-        self.encoder = ReConEncoder(config)
-        self.projector = Projector(config, hidden_size)
+        recon = config.encoder == "recon"
+        self.encoder = (ReConEncoder if recon else PointBertEncoder)(config)
+        self.projector = (Projector if recon else SingleProjector)(config, hidden_size)
         self.head = EmbeddingHead(config) if config.text_encoder else None
 
     def forward(self, points: Tensor) -> Tensor:

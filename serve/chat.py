@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from tokenizers.decoders import DecodeStream
 
 from ..model.checkpoint import load_tokenizer, locate, read_config, resolve_dtype
 from ..model.modeling import pick_device
@@ -20,7 +19,7 @@ from .engine import Sampling, open_engine
 from .errors import RequestError
 from .messages import Candidate, Delta, Handle, ModelInfo, Options, Reply, Usage
 from .perception import MAX_TEXTS, Encoding, Perception
-from .splitter import ReplySplitter
+from .splitter import ReplySplitter, Speller
 
 #: More than any token has, so that absurd input is refused before it is tokenised.
 _CHARACTERS_A_TOKEN = 64
@@ -84,15 +83,14 @@ class ChatService:
         """Pieces of the reasoning and the answer as they are written, then the whole reply."""
         ids, encoding, candidates = await self._work(self._prepare, source, question, options)
         splitter = ReplySplitter(self.config.style if options.reasoning else "none")
-        decoder, stop_id = DecodeStream(skip_special_tokens=True), self.prompts.stop_id
-        vocabulary = self.prompts.tokenizer.backend_tokenizer
+        spell, stop_id = Speller(self.prompts.tokenizer), self.prompts.stop_id
         limit = min(options.max_tokens, self.engine.context - len(ids))
         seed = secrets.randbits(63) if options.seed is None else options.seed
         generated: list[int] = []
 
         def write(tokens: list[int]) -> list[Delta]:
             generated.extend(tokens)
-            return splitter.feed("".join(decoder.step(vocabulary, t) or "" for t in tokens))
+            return splitter.feed("".join(map(spell, tokens)))
 
         def going(until: int) -> bool:
             return len(generated) < until and generated[-1:] != [stop_id]

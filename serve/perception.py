@@ -15,8 +15,8 @@ from ..model.checkpoint import load_tower
 from ..model.config import ShapeChatConfig
 from ..model.modeling import pick_device
 from ..model.text_encoder import TextEncoder
-from ..model.tower import EmbeddingHead
-from ..shapes import Source, Upload, load_cloud, pack
+from ..model.tower import EmbeddingHead, model_input
+from ..shapes import Source, Upload, pack
 from .errors import HandleExpiredError, RequestError
 from .messages import Candidate, Handle, check_up
 
@@ -63,7 +63,7 @@ class Perception:
         handle = _handle_for(upload, up)
         if encoding := self._cached(handle):
             return encoding
-        points = torch.from_numpy(load_cloud(upload, self._config.points, up=up).points)
+        points = model_input(upload, self._config, up)
         with self._tower_lock:
             features = self._tower.encoder(points[None].to(self._device))
             encoding = Encoding(handle, self._tower.projector(features)[0].cpu(), features.queries)

@@ -5,7 +5,7 @@ import ipaddress
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -80,91 +80,87 @@ def _opening(port: int) -> Iterator[None]:
         raise ServerError(f"Port {port} is already in use, or may not be opened.") from error
 
 
+class _Ports:
+    def __init__(self, service: ChatService, gate: Gate) -> None:
+        self._service, self._gate = service, gate
+        self._stopping = asyncio.Event()
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def drain(self) -> None:
+        self._stopping.set()
+        await asyncio.gather(*self._tasks)
+
+    async def open_grpc(self, settings: ServerSettings) -> str:
+        server = grpc.aio.server(
+            # With port reuse, a second server would silently take half of the first one's calls.
+            options=[
+                ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+                ("grpc.so_reuseport", 0),
+            ]
+        )
+        checks = health.aio.HealthServicer()  # pyright: ignore[reportAttributeAccessIssue]
+        add_ShapeChatServicer_to_server(GrpcApi(self._service, self._gate), server)
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        reflection.enable_server_reflection(
+            [_SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+        )
+        address = settings.address(settings.grpc_port)
+        with _opening(settings.grpc_port):
+            if settings.tls_cert and settings.tls_key:
+                pair = settings.tls_key.read_bytes(), settings.tls_cert.read_bytes()
+                port = server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+            else:
+                port = server.add_insecure_port(address)
+        await checks.set(_SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
+        await server.start()
+
+        async def watch() -> None:
+            while self._service.engine.alive and not self._stopping.is_set():
+                await asyncio.sleep(0.1)
+            await checks.enter_graceful_shutdown()
+            await self._stopping.wait()
+            await server.stop(settings.drain_seconds)
+
+        self._tasks.append(asyncio.create_task(watch()))
+        return settings.address(port)
+
+    def open_http(self, settings: ServerSettings) -> str:
+        port = settings.http_port or 0
+        with _opening(port):
+            family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+            listener = socket.create_server((settings.host, port), family=family)
+        # Without this, each small event of a stream would wait for the last one's acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                HttpApi(self._service, self._gate).app,
+                log_config=None,
+                access_log=False,
+                lifespan="off",
+                ssl_certfile=settings.tls_cert,
+                ssl_keyfile=settings.tls_key,
+                timeout_graceful_shutdown=settings.drain_seconds,
+            )
+        )
+
+        async def watch() -> None:
+            await self._stopping.wait()
+            server.should_exit = True
+
+        self._tasks += asyncio.create_task(server.serve([listener])), asyncio.create_task(watch())
+        scheme = "https" if settings.tls_cert else "http"
+        return f"{scheme}://{settings.address(listener.getsockname()[1])}"
+
+
 @asynccontextmanager
 async def serving(service: ChatService, settings: ServerSettings) -> AsyncIterator[Addresses]:
     """Serve while inside. Leaving refuses new calls, and waits for those under way."""
-    gate, stopping = Gate(settings.api_key, settings.max_pending), asyncio.Event()
-    async with AsyncExitStack() as stack:
-        tasks: list[asyncio.Task[None]] = []
-        stack.push_async_callback(lambda: asyncio.gather(*tasks))
-        stack.callback(stopping.set)
-        grpc_address = await _start_grpc(service, gate, settings, stopping, tasks)
-        http_address = None
-        if settings.http_port is not None:
-            http_address = _start_http(service, gate, settings, stopping, tasks)
-        yield Addresses(grpc_address, http_address)
-
-
-async def _start_grpc(
-    service: ChatService,
-    gate: Gate,
-    settings: ServerSettings,
-    stopping: asyncio.Event,
-    tasks: list[asyncio.Task[None]],
-) -> str:
-    server = grpc.aio.server(
-        # With port reuse, a second server would silently take half of the first one's calls.
-        options=[("grpc.max_receive_message_length", MAX_MESSAGE_BYTES), ("grpc.so_reuseport", 0)]
-    )
-    checks = health.aio.HealthServicer()  # pyright: ignore[reportAttributeAccessIssue]
-    add_ShapeChatServicer_to_server(GrpcApi(service, gate), server)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    reflection.enable_server_reflection(
-        [_SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server
-    )
-    address = settings.address(settings.grpc_port)
-    with _opening(settings.grpc_port):
-        if settings.tls_cert and settings.tls_key:
-            pair = settings.tls_key.read_bytes(), settings.tls_cert.read_bytes()
-            port = server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
-        else:
-            port = server.add_insecure_port(address)
-    await checks.set(_SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
-    await server.start()
-
-    async def watch() -> None:
-        while service.engine.alive and not stopping.is_set():
-            await asyncio.sleep(0.1)
-        await checks.enter_graceful_shutdown()
-        await stopping.wait()
-        await server.stop(settings.drain_seconds)
-
-    tasks.append(asyncio.create_task(watch()))
-    return settings.address(port)
-
-
-def _start_http(
-    service: ChatService,
-    gate: Gate,
-    settings: ServerSettings,
-    stopping: asyncio.Event,
-    tasks: list[asyncio.Task[None]],
-) -> str:
-    port = settings.http_port or 0
-    with _opening(port):
-        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        listener = socket.create_server((settings.host, port), family=family)
-    # Without this, each small event of a stream would wait for the last one's acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    server = uvicorn.Server(
-        uvicorn.Config(
-            HttpApi(service, gate).app,
-            log_config=None,
-            access_log=False,
-            lifespan="off",
-            ssl_certfile=settings.tls_cert,
-            ssl_keyfile=settings.tls_key,
-            timeout_graceful_shutdown=settings.drain_seconds,
-        )
-    )
-
-    async def watch() -> None:
-        await stopping.wait()
-        server.should_exit = True
-
-    tasks += asyncio.create_task(server.serve([listener])), asyncio.create_task(watch())
-    scheme = "https" if settings.tls_cert else "http"
-    return f"{scheme}://{settings.address(listener.getsockname()[1])}"
+    ports = _Ports(service, Gate(settings.api_key, settings.max_pending))
+    try:
+        address = await ports.open_grpc(settings)
+        yield Addresses(address, None if settings.http_port is None else ports.open_http(settings))
+    finally:
+        await ports.drain()
 
 
 @contextmanager

@@ -1,7 +1,26 @@
-"""Telling reasoning from answer while a reply is still being written."""
+"""From tokens to reasoning and answer, while a reply is still being written."""
+
+from typing import Any
+
+from tokenizers.decoders import DecodeStream
 
 from ..model.prompt import THINK_CLOSE
 from .messages import Delta
+
+
+class Speller:
+    """Gives the text that each next token adds, which is empty partway through a character."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer.backend_tokenizer
+        self._stream = DecodeStream(skip_special_tokens=True)
+
+    def __call__(self, token: int) -> str:
+        try:
+            return self._stream.step(self._tokenizer, token) or ""
+        except Exception:  # the library's only type, raised when byte tokens are not valid UTF-8
+            self._stream = DecodeStream(skip_special_tokens=True)
+            return "\N{REPLACEMENT CHARACTER}" + self(token)
 
 
 class ReplySplitter:

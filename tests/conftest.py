@@ -7,6 +7,7 @@ import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -167,3 +168,18 @@ def running():
                 process.terminate()
 
     return start
+
+
+@pytest.fixture(scope="session", params=["pointllm", "shapellm"])
+def released(request, data, tmp_path_factory):
+    """A tiny checkpoint in a released layout: its source, its import, and its authors' outputs."""
+    from safetensors.torch import load_file
+    from shapechat.model.adapters.convert import import_checkpoint
+
+    root, folder = data / "released" / request.param, tmp_path_factory.mktemp(request.param)
+    encoder = next(root.glob("*.pth"), None)
+    import_checkpoint(str(root / "checkpoint"), folder, encoder)
+    reference = load_file(root / "reference.safetensors")
+    return SimpleNamespace(
+        source=root / "checkpoint", encoder=encoder, folder=folder, reference=reference
+    )

@@ -8,7 +8,8 @@ from ..model.modeling import ShapeChatModel
 from ..model.prompt import PromptBuilder
 from .views import View, ViewSampler
 
-_PADDING = "."
+#: What fills a phrase up to its length, by whether its label is sure.
+_ENDINGS = {True: ".", False: "?"}
 _TEMPERATURE = 0.1
 
 
@@ -21,12 +22,10 @@ class Alignment:
     """
 
     def __init__(self, model: ShapeChatModel, prompts: PromptBuilder, sampler: ViewSampler) -> None:
-        tower = model.config.tower_config
-        end = tower.prefix_length - tower.prompt_tokens
-        self._span, self._length = slice(end - tower.queries, end), tower.queries
+        # After another word, since tokenizers differ in how they open a text.
         spellings = {
-            word: prompts.tokenizer.encode(f" {word}", add_special_tokens=False)
-            for word in (*sampler.forms, *sampler.colors, *sampler.labels, _PADDING)
+            word: prompts.markup(f"a {word}")[len(prompts.markup("a")) :]
+            for word in (*sampler.forms, *sampler.colors, *sampler.labels, *_ENDINGS.values())
         }
         vocabulary = sorted({token for tokens in spellings.values() for token in tokens})
         self._spellings = {w: [vocabulary.index(t) for t in ids] for w, ids in spellings.items()}
@@ -36,16 +35,18 @@ class Alignment:
         self._unit = embeddings.norm(dim=-1).mean()
         self._embeddings = embeddings / self._unit
 
-    def __call__(self, prefix: Tensor, views: list[View]) -> Tensor:
-        targets = torch.tensor(
-            [self._phrase(view) for view in views], device=prefix.device
-        ).flatten()
-        tokens = prefix[:, self._span].flatten(0, 1).float() / self._unit
-        distances = torch.cdist(tokens, self._embeddings).square()
+    def __call__(self, tokens: Tensor, views: list[View]) -> Tensor:
+        """The loss for each view's projected global tokens, [B, tokens, hidden_size]."""
+        phrases = [self._phrase(view, tokens.shape[1]) for view in views]
+        targets = torch.tensor(phrases, device=tokens.device).flatten()
+        tokens, words = tokens.flatten(0, 1).float() / self._unit, self._embeddings
+        distances = (
+            tokens.square().sum(1, keepdim=True) - 2 * (tokens @ words.T) + words.square().sum(1)
+        )
         # The contrast alone would leave the tokens free to drift in length and direction.
         pull = distances.gather(1, targets[:, None]).mean()
         return F.cross_entropy(-distances / _TEMPERATURE, targets) + pull
 
-    def _phrase(self, view: View) -> list[int]:
-        words = [view.form, view.color, view.label, *[_PADDING] * self._length]
-        return [token for word in words for token in self._spellings[word]][: self._length]
+    def _phrase(self, view: View, length: int) -> list[int]:
+        words = [view.form, view.color, view.label, *[_ENDINGS[view.sure]] * length]
+        return [token for word in words for token in self._spellings[word]][:length]

@@ -13,8 +13,10 @@ from torch.nn.utils.rnn import pad_sequence
 from ..corpus.compose import Composer
 from ..model.lora import LORA_MARK, add_lora
 from ..model.modeling import ShapeChatModel
+from ..model.projector import Projector
 from ..model.prompt import Exchange, Prompt, PromptBuilder
 from .alignment import Alignment
+from .guesses import blend, relabel
 from .loop import Objective
 from .recipe import Recipe, RecipeError, Stage
 from .views import View, ViewSampler, stack_points
@@ -29,13 +31,23 @@ def instruction_objective(
     accelerator: Accelerator,
 ) -> Objective:
     """The next-token loss on conversations about each object, plus the alignment loss."""
+    tower = model.tower
+    if (stage.warp_share or stage.blends) and (
+        model.config.tower_config.labels != sampler.labels
+        or not isinstance(tower.projector, Projector)
+    ):
+        raise RecipeError(
+            "warp_share and blends need a ReCon++ pretrained on this corpus's labels."
+        )
     _unfreeze(model, stage)
     prompts = PromptBuilder(tokenizer, model.config)
     alignment = Alignment(model, prompts, sampler)
     composer = Composer(sampler.labels)
 
     def conversation(view: View, rng: np.random.Generator) -> Prompt:
-        *earlier, last = composer.conversation(view.label, view.color, view.form, rng)
+        *earlier, last = composer.conversation(
+            view.label, view.color, view.form, rng, sure=view.sure
+        )
         reasoning = rng.random() >= recipe.direct_share
         return prompts.build(
             [Exchange(record.question, record.conclusion) for record in earlier],
@@ -45,13 +57,25 @@ def instruction_objective(
         )
 
     def objective(rng: np.random.Generator) -> Iterator[tuple[str, Tensor]]:
-        views = sampler.draw(stage.batch, rng)
+        views = sampler.draw(stage.batch, rng, stage.warp_share)
         with accelerator.autocast():
-            projected = model.tower(stack_points(views, accelerator.device)).float()
+            features = tower.encoder(stack_points(views, accelerator.device))
+            projected = tower.projector(features).float()
+        if stage.warp_share:
+            views = relabel(tower, features.queries, views)
         # Gradients gather on this copy, so that the projectors' graph is walked only once.
         prefix = projected.detach().requires_grad_()
         if stage.alignment_weight:
-            yield "alignment", stage.alignment_weight * alignment(prefix, views)
+            tokens, aligned = prefix[:, list(model.config.tower_config.global_tokens)], views
+            if stage.blends:
+                blends = blend(features.queries, stage.blends)
+                aligned = views + relabel(tower, blends, views * stage.blends)
+                with accelerator.autocast():
+                    more = tower.projector.queries(blends)  # pyright: ignore[reportCallIssue]
+                tokens = torch.cat([tokens, more[:, : tokens.shape[1]]])
+            with accelerator.autocast():
+                loss = alignment(tokens, aligned)
+            yield "alignment", stage.alignment_weight * loss
         if stage.language_weight:
             samples = [conversation(view, rng) for view in views]
             weight = stage.language_weight / sum(sum(sample.is_reply) for sample in samples)

@@ -31,7 +31,7 @@ def pretraining_objective(
     encode = TextEncoder(head.text_encoder)
     words = {"label": sampler.labels, "color": sampler.colors, "form": sampler.forms}
     texts = {facet: encode(names).to(device) for facet, names in words.items()}
-    head.label_embeddings.copy_(texts["label"])
+    tower.encoder.config.labels, head.label_embeddings = sampler.labels, texts["label"].clone()
     tower.encoder.train().requires_grad_(True)
     head.requires_grad_(True)
 

@@ -36,6 +36,10 @@ class Stage:
     clip: float = 1.0
     language_weight: float = 1.0
     alignment_weight: float = 1.0
+    #: The share of objects warped past recognition. They take the head's guess as their label.
+    warp_share: float = 0.0
+    #: Further alignment samples for each object, made by blending its features with another's.
+    blends: int = 0
     #: The projectors' learning rate, as a fraction of `learning_rate`.
     projector_rate: float = 1.0
     #: For "lora": arguments of `peft.LoraConfig`.
@@ -56,11 +60,14 @@ class Stage:
 
 @dataclass(frozen=True)
 class Recipe:
-    #: Hub id or folder of the base decoder.
-    decoder: str
-    #: Fields of `TowerConfig`.
-    tower: dict[str, Any]
     stages: list[Stage]
+    #: For a new model: the hub id or folder of its base decoder, and fields of its `TowerConfig`.
+    decoder: str | None = None
+    tower: dict[str, Any] = field(default_factory=dict)
+    #: For a new model: a model or imported encoder to take the encoder and its sizes from.
+    encoder: str | None = None
+    #: Instead of those three, a whole model to go on training.
+    start: str | None = None
     #: Shards of the corpus that no stage sees.
     test_shards: list[str] = field(default_factory=list)
     style: str = "tagged"
@@ -74,6 +81,16 @@ class Recipe:
     def __post_init__(self) -> None:
         _choose("style", self.style, *STYLES)
         _choose("precision", self.precision, "bfloat16", "float32")
+        if bool(self.start) == bool(self.decoder) or (self.start and (self.tower or self.encoder)):
+            raise RecipeError("it needs either start, or a decoder with any tower and encoder")
+        if (
+            self.decoder
+            and self.tower.get("text_encoder")
+            and "encoder" not in (s.train for s in self.stages)
+        ):
+            raise RecipeError(
+                'its text_encoder makes a head, which needs a stage with train = "encoder"'
+            )
         # A transformers config would keep a misspelt size without a word.
         if unknown := sorted(self.tower.keys() - TowerConfig.__annotations__.keys()):
             raise RecipeError(f"the tower has no setting {unknown[0]}")

@@ -9,7 +9,15 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 
 from ..corpus.objects import read_objects
-from ..model.checkpoint import locate, tokenizer_with_point
+from ..model.checkpoint import (
+    fill,
+    load_tokenizer,
+    locate,
+    read_config,
+    read_encoder_config,
+    read_tensors,
+    tokenizer_with_point,
+)
 from ..model.config import TowerConfig
 from ..model.export import write_model
 from ..model.modeling import ShapeChatModel, new_model
@@ -24,7 +32,7 @@ from .views import ViewSampler
 def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
     """Train the stages that `out` does not hold yet, and return the last one's folder."""
     objects = read_objects(corpus, test_shards=recipe.test_shards)
-    sampler = ViewSampler(objects, TowerConfig(**recipe.tower).points, recipe.color_dropout)
+    sampler = ViewSampler(objects, _tower_config(recipe), recipe.color_dropout)
     out.mkdir(parents=True, exist_ok=True)
     settings = asdict(recipe) | {"objects": len(objects), "labels": sampler.labels}
     previous: Path | None = None
@@ -46,11 +54,23 @@ def _claim(out: Path, stage: Stage, settings: dict) -> None:
         raise RecipeError(f"{out} holds a stage {stage.name} from another recipe or corpus.")
 
 
-def _first_model(recipe: Recipe, labels: list[str]) -> ShapeChatModel:
-    tower = TowerConfig(**recipe.tower)
+def _tower_config(recipe: Recipe) -> TowerConfig:
+    if recipe.start:
+        return read_config(locate(recipe.start)).tower_config
+    given = read_encoder_config(locate(recipe.encoder)).to_dict() if recipe.encoder else {}
+    # The other model's head does not come with its encoder.
+    headless = {"text_encoder": None, "embedding_width": 0, "labels": []}
+    return TowerConfig(**given | headless | recipe.tower)
+
+
+def _first_model(recipe: Recipe, decoder: str, labels: list[str]) -> ShapeChatModel:
+    tower = _tower_config(recipe)
     if tower.text_encoder:
         tower.labels, tower.embedding_width = labels, TextEncoder(tower.text_encoder).width
-    return new_model(recipe.decoder, tower, style=recipe.style)
+    model = new_model(decoder, tower)
+    if recipe.encoder:
+        fill(model.tower.encoder, read_tensors(locate(recipe.encoder), "tower.encoder."))
+    return model
 
 
 def _run_stage(
@@ -65,12 +85,15 @@ def _run_stage(
     # A decoder whose own weights are trained needs them in float32.
     frozen = stage.train not in ("layers", "all")
     dtype = getattr(torch, recipe.precision) if frozen else torch.float32
-    if previous is None:
-        model = _first_model(recipe, sampler.labels)
+    if previous is None and recipe.decoder:
+        model = _first_model(recipe, recipe.decoder, sampler.labels)
         model.language_model.to(dtype)
+        tokenizer = tokenizer_with_point(locate(recipe.decoder))
     else:
-        model = ShapeChatModel.from_pretrained(previous, dtype=dtype, merge=False)
-    tokenizer = tokenizer_with_point(locate(recipe.decoder))
+        folder = previous or locate(recipe.start)
+        model = ShapeChatModel.from_pretrained(folder, dtype=dtype, merge=False)
+        tokenizer = load_tokenizer(folder)
+    model.config.style = recipe.style
     model.eval().requires_grad_(False)
     torch.nn.Module.to(model, accelerator.device)
 

@@ -75,7 +75,9 @@ class Info(BaseProcessingInfo):
 
 class DummyInputs(BaseDummyInputsBuilder[Info]):
     def get_dummy_text(self, mm_counts: Mapping[str, int]) -> str:
-        return POINT_TOKEN * mm_counts.get(MODALITY, 0)
+        tokenizer: Any = self.info.get_tokenizer()
+        (token,) = tokenizer.convert_ids_to_tokens([self.info.config.point_token_id])
+        return token * mm_counts.get(MODALITY, 0)
 
     def get_dummy_mm_data(self, seq_len: int, mm_counts: Any, mm_options: Any = None) -> Any:
         cloud = torch.zeros(self.info.config.tower_config.points, _CHANNELS)
@@ -134,9 +136,10 @@ class ShapeChatForVllm(nn.Module, SupportsMultiModal, SupportsPP):  # pyright: i
     def _embed_text_input_ids(
         self, input_ids: Tensor, embed_input_ids: Any, *, is_multimodal: Tensor | None
     ) -> Tensor:
-        # By id rather than by `is_multimodal`: a point token with no cloud behind it may lie past
-        # the vocabulary too, and would end the engine.
-        return embed_input_ids(input_ids.masked_fill(input_ids == self.config.point_token_id, 0))
+        # By id rather than by `is_multimodal`: a point token with no cloud behind it would end
+        # the engine too.
+        unknown = input_ids >= self.config.text_config.vocab_size
+        return embed_input_ids(input_ids.masked_fill(unknown, 0))
 
     def forward(
         self,

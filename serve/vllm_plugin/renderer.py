@@ -7,7 +7,8 @@ from vllm.exceptions import VLLMValidationError
 from vllm.renderers.hf import HfRenderer
 
 from ...model.prompt import PromptBuilder
-from ...shapes import ShapeError, load_cloud
+from ...model.tower import model_input
+from ...shapes import ShapeError
 from ..chat import build_prompt
 from ..errors import RequestError
 from ..openai_request import ChatBody, parse
@@ -28,11 +29,11 @@ class FileRenderer(HfRenderer):
         try:
             upload, question, options = parse(ChatBody, {"messages": messages, **asked}).request()
             ids = build_prompt(self._prompts, question, options, self.model_config.max_model_len)
-            cloud = load_cloud(upload, config.tower_config.points, up=options.up)
+            points = model_input(upload, config.tower_config, options.up)
         except (RequestError, ShapeError) as error:
             raise VLLMValidationError(str(error)) from None
         conversation = [{"role": "user", "content": question}]
-        return conversation, vllm_prompt(ids, config.point_token_id, cloud.points)
+        return conversation, vllm_prompt(ids, config.point_token_id, points)
 
     async def render_messages_async(
         self, messages: list[Any], params: Any

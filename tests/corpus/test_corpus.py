@@ -25,6 +25,14 @@ def test_records_speak_of_their_own_object():
     assert not any(re.search("mostly|plain|a pliers", record.text("tagged")) for record in plain)
 
 
+def test_a_weak_guess_is_never_stated_as_fact():
+    composer, rng = Composer([]), np.random.default_rng(0)
+    for _ in range(200):
+        for record in composer.conversation("axe", "red", "long", rng, sure=False):
+            assert "loose likeness" in record.steps.recognition
+            assert re.match("I am not sure|If this is|Perhaps|This object is", record.conclusion)
+
+
 def test_an_unknown_label_is_named():
     with pytest.raises(CorpusError, match="'gizmo'"):
         Composer(["chair", "gizmo"])

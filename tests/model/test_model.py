@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
 from shapechat.model.checkpoint import load_tokenizer
 from shapechat.model.config import ModelError, ShapeChatConfig, TowerConfig
-from shapechat.model.encoder import PatchEmbedder
 from shapechat.model.export import export_model
+from shapechat.model.layers import PatchEmbedder
 from shapechat.model.modeling import ShapeChatModel
 from shapechat.model.projector import pool_regions
 from shapechat.model.prompt import PromptBuilder

@@ -10,6 +10,7 @@ from shapechat.model.modeling import ShapeChatModel
 from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
 from shapechat.train import views
+from shapechat.train.guesses import relabel
 from shapechat.train.recipe import Recipe, RecipeError, Stage, read_recipe
 from shapechat.train.run import run_recipe
 
@@ -20,7 +21,8 @@ ENCODER = Stage("encoder", "encoder", steps=4, batch=4, learning_rate=3e-3, chec
 def recipe(tiny_decoder, tiny_tower):
     def make(*stages, **settings):
         settings = {"test_shards": ["held"], "precision": "float32"} | settings
-        return Recipe(str(tiny_decoder), tiny_tower, list(stages), **settings)
+        tower = tiny_tower if stages[0].train == "encoder" else tiny_tower | {"text_encoder": None}
+        return Recipe(list(stages), str(tiny_decoder), tower, **settings)
 
     return make
 
@@ -36,7 +38,7 @@ def weights(folder):
 def test_a_recipe_teaches_the_decoder_to_name_what_it_sees(recipe, corpus, meshes, tmp_path):
     plan = recipe(
         replace(ENCODER, steps=60, batch=12),
-        stage("projectors", steps=60, batch=12, language_weight=0, checkpoint_every=99),
+        stage("projectors", steps=60, batch=12, language_weight=0, warp_share=0.5, blends=2),
         stage("all", steps=300, batch=8, micro_batch=8, projector_rate=0.1, checkpoint_every=999),
     )
     with closing(ChatService(run_recipe(plan, corpus, tmp_path))) as service:
@@ -64,6 +66,21 @@ def test_each_stage_changes_only_its_own_weights(recipe, corpus, tmp_path, secon
     changed = {name for name in before if not torch.equal(before[name], after[name])}
     trained = [".projector."] + [in_decoder] * bool(in_decoder)
     assert changed == {name for name in before if any(part in name for part in trained)}
+
+
+def test_guesses_take_the_heads_label_and_doubt(tiny_model):
+    tower = ShapeChatModel.from_pretrained(tiny_model).tower.requires_grad_(False)
+    queries = tower.encoder(torch.rand(1, 256, 6)).queries
+    view = views.View("id", "chair", "red", "tall", points=None)
+    tower.head.label_embeddings.zero_()
+    for strength, sure in (1, True), (0.001, False):
+        tower.head.label_embeddings[1] = tower.head.embedding(queries) * strength
+        assert relabel(tower, queries, [view]) == [replace(view, label="box", sure=sure)]
+
+
+def test_guesses_need_a_head(recipe, corpus, tmp_path):
+    with pytest.raises(RecipeError, match="warp_share"):
+        run_recipe(recipe(stage("projectors", warp_share=0.5)), corpus, tmp_path)
 
 
 def test_micro_batches_do_not_change_the_losses(recipe, corpus, tmp_path):

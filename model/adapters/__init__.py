@@ -1,0 +1,1 @@
+"""Released checkpoints in other layouts. Their names appear nowhere outside this package."""
