@@ -1,6 +1,8 @@
 """One function a command, whose docstring is its help. Heavy imports wait until one is run."""
 
 import asyncio
+import atexit
+import gc
 import json
 import os
 import signal
@@ -31,8 +33,14 @@ def _hide_loading_bars() -> None:
 
 
 def _service(arguments: Namespace) -> "closing[ChatService]":
+    # These imports make a great many objects that live for good. Sweeping them would add a second
+    # to the start, and pauses to a server.
+    gc.disable()
     from ..serve.chat import ChatService
 
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.unfreeze)  # or extension modules report their objects as leaks
     _hide_loading_bars()
     return closing(
         ChatService(

@@ -3,24 +3,27 @@
 from typing import Any
 
 MODALITY = "point_cloud"
-_NAME = "shapechat"
+NAME = "shapechat"
 
 
 def register() -> None:
     from vllm import ModelRegistry
+    from vllm.model_executor.models.config import MODELS_CONFIG_MAP
     from vllm.reasoning import ReasoningParserManager
     from vllm.renderers.registry import RENDERER_REGISTRY
     from vllm.tokenizers.registry import TokenizerRegistry
 
     from ...model import config  # noqa: F401  (registers the config with transformers)
+    from .defaults import Defaults
 
-    if _NAME in RENDERER_REGISTRY.renderers:
+    if NAME in RENDERER_REGISTRY.renderers:
         return
-    # All by name, so that their imports do not start CUDA before vLLM forks.
+    MODELS_CONFIG_MAP["ShapeChatModel"] = Defaults
+    # The rest by name, so that their imports do not start CUDA before vLLM forks.
     ModelRegistry.register_model("ShapeChatModel", f"{__name__}.model:ShapeChatForVllm")
-    TokenizerRegistry.register(_NAME, "vllm.tokenizers.hf", "CachedHfTokenizer")
-    RENDERER_REGISTRY.register(_NAME, f"{__name__}.renderer", "FileRenderer")
-    ReasoningParserManager.register_lazy_module(_NAME, f"{__name__}.reasoning", "ThinkParser")
+    TokenizerRegistry.register(NAME, "vllm.tokenizers.hf", "CachedHfTokenizer")
+    RENDERER_REGISTRY.register(NAME, f"{__name__}.renderer", "FileRenderer")
+    ReasoningParserManager.register_lazy_module(NAME, f"{__name__}.reasoning", "ThinkParser")
 
 
 def vllm_prompt(ids: list[int], point_token_id: int, item: Any) -> Any:

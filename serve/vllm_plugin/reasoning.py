@@ -1,4 +1,4 @@
-"""Lets stock `vllm serve --reasoning-parser shapechat` return tagged reasoning in its own field.
+"""Lets stock `vllm serve` return tagged reasoning in its own field.
 
 vLLM's parsers expect each marker to be one token, and in most small decoders it is several.
 """

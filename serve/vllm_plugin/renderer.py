@@ -1,4 +1,4 @@
-"""Lets stock `vllm serve --tokenizer-mode shapechat` take a 3D file as a `file` content part."""
+"""Lets stock `vllm serve` take a 3D file as a `file` content part."""
 
 import asyncio
 from typing import Any
