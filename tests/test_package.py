@@ -1,0 +1,67 @@
+import json
+import os
+import select
+import shutil
+import socket
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from shapechat.model.checkpoint import DEFAULT_MODEL, locate, read_config
+
+ROOT = Path(__file__).parents[1]
+FOLDERS = ["cli", "corpus", "demo", "kernels", "model", "serve", "shapes", "train"]
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    copy = tmp_path_factory.mktemp("source") / "shapechat"
+    leftovers = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "runs")
+    return shutil.copytree(ROOT, copy, ignore=leftovers)
+
+
+@pytest.fixture(scope="module")
+def wheel(source):
+    subprocess.run([sys.executable, "-m", "build", "-w", source], check=True, capture_output=True)
+    return next(source.glob("dist/*.whl"))
+
+
+def test_the_wheel_holds_every_file_of_the_package(source, wheel):
+    files = (path for folder in FOLDERS for path in (source / folder).rglob("*") if path.is_file())
+    held = {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("shapechat/")}
+    assert held == {f"shapechat/{path.relative_to(source)}" for path in files}
+
+
+def test_the_installed_wheel_answers_offline_from_outside_the_checkout(wheel, meshes, tmp_path):
+    site = tmp_path / "site"
+    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, wheel]
+    subprocess.run(install, check=True, capture_output=True)
+    # Without `site`, the editable install's hook is not loaded and cannot fill a gap.
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *filter(is_packages, sys.path)])}
+    command = [sys.executable, "-S", site / "bin/shapechat", "ask", meshes / "chair.ply"]
+    locate(read_config(DEFAULT_MODEL).base_decoder)
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        env["HF_ENDPOINT"] = f"http://127.0.0.1:{hub.getsockname()[1]}"
+        command += ["What is this?", "--json"]
+        out = subprocess.check_output(command, cwd=tmp_path, env=env, timeout=300)
+        assert not select.select([hub], [], [], 0)[0], "a cached model needs no network"
+    assert "chair" in json.loads(out)["answer"]
+
+
+def is_packages(path):
+    return path.endswith("-packages")
+
+
+@pytest.mark.parametrize(
+    ("modules", "absent"),
+    [
+        ("shapechat.serve, shapechat.cli.main", {"torch", "trimesh", "gradio"}),
+        ("shapechat.train.run, shapechat.model.export", {"vllm", "trimesh", "gradio"}),
+    ],
+)
+def test_imports_stay_light(modules, absent):
+    script = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    assert absent.isdisjoint(loaded.split())
