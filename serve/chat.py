@@ -20,6 +20,7 @@ from .errors import RequestError
 from .messages import Candidate, Delta, Handle, ModelInfo, Options, Reply, Usage
 from .perception import MAX_TEXTS, Encoding, Perception
 from .splitter import ReplySplitter, Speller
+from .threads import on_passing_thread
 
 #: More than any token has, so that absurd input is refused before it is tokenised.
 _CHARACTERS_A_TOKEN = 64
@@ -59,7 +60,7 @@ class ChatService:
         """`settings` go to the engine: `LocalSettings`, or vLLM's engine arguments."""
         folder, number_type = locate(model), resolve_dtype(dtype, pick_device())
         self.config = read_config(folder)
-        self.perception = Perception(folder, self.config)
+        self.perception = on_passing_thread(Perception, folder, self.config)
         self.prompts = PromptBuilder(load_tokenizer(folder), self.config)
         self.engine = open_engine(engine, folder, number_type, settings or {})
         # At least two, so that one slow file does not hold up all the others.
@@ -139,7 +140,9 @@ class ChatService:
         self.engine.close()
 
     async def _work(self, function: Callable[..., _T], *arguments: Any) -> _T:
-        return await asyncio.wrap_future(self._workers.submit(function, *arguments))
+        return await asyncio.wrap_future(
+            self._workers.submit(on_passing_thread, function, *arguments)
+        )
 
     def _prepare(
         self, source: Source | Handle, question: str, options: Options

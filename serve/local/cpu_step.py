@@ -29,14 +29,21 @@ class _Linear:
 
     def __call__(self, rows: Tensor | np.ndarray) -> Tensor:
         rows = torch.as_tensor(rows, dtype=self._dtype)
-        # oneDNN sums a single row in another order, which would tie results to the batch.
-        if len(rows) == 1:
-            return self(torch.cat([rows, rows]))[:1]
         return _onednn._linear_pointwise.default(rows, self._weight, self._bias, "none", [], "")
 
 
 def _floats(tensor: Tensor) -> np.ndarray:
     return tensor.detach().float().numpy()
+
+
+def _padded(rows: np.ndarray) -> np.ndarray:
+    """Add rows of zeros, up to one of a few counts.
+
+    oneDNN compiles and keeps code for each count. It also sums a single row in another order, which
+    would tie results to the batch.
+    """
+    multiple = max(2, 2 ** len(rows).bit_length() // 16)
+    return np.pad(rows, [(0, -len(rows) % multiple), (0, 0)])
 
 
 class _Layer(NamedTuple):
@@ -85,7 +92,8 @@ class CpuStep:
     def __call__(self, pieces: list[Piece]) -> Tensor:
         """The logits of every piece's wanted tokens, in order."""
         inputs, positions, wanted = lay_out(pieces)
-        update, rows = _floats(inputs), len(inputs)
+        update = _padded(_floats(inputs))
+        rows = len(update)
         turns = _floats(torch.stack(self._rotary(torch.empty(0), positions[None]), dim=2)[0])
         ends = np.cumsum([len(piece.inputs) for piece in pieces]).tolist()
         spans = [
@@ -93,7 +101,7 @@ class CpuStep:
             for piece, end in zip(pieces, ends, strict=True)
         ]
         stream = np.zeros_like(update)
-        attended = np.empty((rows, self._heads, self._size), np.float32)
+        attended = np.zeros((rows, self._heads, self._size), np.float32)
         for index, layer in enumerate(self._layers):
             normed = add_and_normalise(stream, update, layer.attention_norm, self._epsilon)
             qkv = _floats(layer.qkv(normed)).reshape(rows, -1, self._size)
@@ -104,4 +112,4 @@ class CpuStep:
             gate, up = layer.gate_and_up(normed).chunk(2, dim=1)
             update = _floats(layer.down(F.silu(gate).mul_(up)))
         normed = add_and_normalise(stream, update, self._norm, self._epsilon)
-        return self._head(normed[wanted.numpy()])
+        return self._head(_padded(normed[wanted.numpy()]))[: len(wanted)]

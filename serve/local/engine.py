@@ -11,9 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...model.checkpoint import read_config
 from ...model.modeling import ShapeChatModel, pick_device
 from ..engine import Sampling
 from ..errors import EngineStoppedError
+from ..threads import on_passing_thread
 from .scheduler import Job, LocalSettings, Scheduler
 
 _log = logging.getLogger(__name__)
@@ -23,9 +25,12 @@ class LocalEngine:
     name = "local"
 
     def __init__(self, folder: Path, dtype: torch.dtype, **settings: Any) -> None:
-        model = ShapeChatModel.from_pretrained(folder, dtype=dtype, device_map=pick_device())
-        self.context: int = model.config.text_config.max_position_embeddings
-        self._scheduler = Scheduler(model.requires_grad_(False), LocalSettings(**settings))
+        def load() -> Scheduler:
+            model = ShapeChatModel.from_pretrained(folder, dtype=dtype, device_map=pick_device())
+            return Scheduler(model.requires_grad_(False), LocalSettings(**settings))
+
+        self.context: int = read_config(folder).text_config.max_position_embeddings
+        self._scheduler = on_passing_thread(load)
         self.alive = True
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="shapechat-engine", daemon=True)
