@@ -1,5 +1,6 @@
 """One reader for each format. A reader, and so its library, loads on first use."""
 
+import threading
 from importlib import import_module
 
 from ..errors import Unreadable, printable
@@ -30,6 +31,8 @@ READERS = {
     ".zip": "archive",
 }
 SUFFIXES = frozenset(READERS) | {".pt"}
+# Two threads that enter one library by different submodules can each find it half imported.
+_importing = threading.Lock()
 
 
 def check_suffix(suffix: str) -> None:
@@ -48,4 +51,6 @@ def read(upload: Upload) -> Mesh | Points:
         raise Unreadable("a .pt file is a pickle and is read only from a local path; send .npy")
     if upload.data[:100].startswith(b"version https://git-lfs"):
         raise Unreadable("it is a Git LFS pointer; run git lfs pull to fetch the file itself")
-    return import_module(f".{READERS[upload.suffix]}", __name__).read(upload)
+    with _importing:
+        reader = import_module(f".{READERS[upload.suffix]}", __name__)
+    return reader.read(upload)
