@@ -54,7 +54,7 @@ def _bottle() -> Pieces:
 _EXAMPLES: dict[str, tuple[Callable[[], Pieces], tuple[int, int, int]]] = {
     "Chair": (_chair, (140, 92, 52)),
     "Table": (_table, (120, 78, 44)),
-    "Mug": (_mug, (200, 48, 44)),
+    "Mug": (_mug, (225, 200, 160)),
     "Bottle": (_bottle, (46, 125, 70)),
 }
 EXAMPLE_NAMES = list(_EXAMPLES)
