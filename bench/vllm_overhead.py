@@ -13,9 +13,6 @@ from contextlib import closing
 
 import numpy as np
 from shapechat.serve import Options
-from shapechat.serve.chat import ChatService
-
-from .objects import objects, save
 
 TOKENS = 48
 
@@ -37,6 +34,11 @@ async def compare(service, paths):
 
 
 if __name__ == "__main__":
+    # vLLM's workers import this file, and on a CPU fail to start with numba or trimesh loaded.
+    from shapechat.serve.chat import ChatService
+
+    from .objects import objects, save
+
     settings = json.loads(sys.argv[1]) if sys.argv[1:] else {}
     with (
         closing(ChatService(engine="vllm", settings=settings)) as service,
