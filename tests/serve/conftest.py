@@ -1,6 +1,7 @@
 import json
 from base64 import b64encode
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -93,6 +94,18 @@ def local(local_server):
 @pytest.fixture
 def vllm(vllm_server):
     return vllm_server.client
+
+
+@pytest.fixture(scope="session")
+def assert_same():
+    """Two servers' replies are equal, but for the rounding that their thread counts cause."""
+
+    def check(reply, expected):
+        assert replace(reply, candidates=[]) == replace(expected, candidates=[])
+        first, second = ({c.label: c.probability for c in r.candidates} for r in (reply, expected))
+        assert first == pytest.approx(second, abs=1e-4)
+
+    return check
 
 
 @pytest.fixture(scope="session")

@@ -43,10 +43,10 @@ def test_tokens_equal_those_of_transformers_generate(client, tiny_model, meshes)
     assert len(replies) == 4, "each cloud gets its own answer to the one question"
 
 
-def test_the_engines_agree_on_a_follow_up(local, vllm, meshes):
+def test_the_engines_agree_on_a_follow_up(local, vllm, meshes, assert_same):
     options = {"history": [("What?", "A mug.")], "reasoning": False, **SHORT}
     first, second = (c.ask(meshes / "mug.ply", "Why?", **options) for c in (local, vllm))
-    assert first == second
+    assert_same(first, second)
     assert first != local.ask(meshes / "mug.ply", "Why?", reasoning=False, **SHORT)
 
 
@@ -163,12 +163,12 @@ def test_raw_points_through_the_generated_stub(server, client):
             ask(0)
 
 
-def test_capped_reasoning_is_closed_and_answered(local, vllm, meshes):
+def test_capped_reasoning_is_closed_and_answered(local, vllm, meshes, assert_same):
     mug = meshes / "mug.ply"
     capped = local.ask(mug, "What?", max_reasoning_tokens=5, max_tokens=30)
     assert capped.reasoning == local.ask(mug, "What?", max_tokens=5).reasoning
     assert capped.answer and len(capped.token_ids) == 30
-    assert vllm.ask(mug, "What?", max_reasoning_tokens=5, max_tokens=30) == capped
+    assert_same(vllm.ask(mug, "What?", max_reasoning_tokens=5, max_tokens=30), capped)
 
 
 def test_sampling_follows_its_seed(client, meshes):

@@ -63,11 +63,12 @@ def test_it_names_everyday_meshes(packaged, data):
     assert sum(f" {name}." in answers[file] for file, name in NAMES.items()) >= 10, answers
 
 
-def test_vllm_matches_the_local_engine_token_for_token(packaged, serve, meshes):
+def test_vllm_matches_the_local_engine_token_for_token(packaged, serve, meshes, assert_same):
     paths = [meshes / "chair.ply", meshes / "bottle.ply"]
     expected = [packaged.ask(path, "What is this?") for path in paths]
     with serve("vllm", model=DEFAULT_MODEL) as server:
-        assert [server.client.ask(path, "What is this?") for path in paths] == expected
+        for path, reply in zip(paths, expected, strict=True):
+            assert_same(server.client.ask(path, "What is this?"), reply)
     assert expected[0].answer != expected[1].answer
 
 
