@@ -25,7 +25,7 @@ _CHANNEL_OPTIONS = [
 
 def _fits(upload: Upload, among: int) -> bool:
     """Whether an object may travel inside a request that holds `among` of them."""
-    return wire.size_of(upload) * among < wire.MAX_MESSAGE_BYTES / 4
+    return upload.size * among < wire.MAX_MESSAGE_BYTES / 4
 
 
 class _Connection:

@@ -15,10 +15,6 @@ MAX_MESSAGE_BYTES = 32 * 2**20
 _PIECE_BYTES = 2**20
 
 
-def size_of(upload: Upload) -> int:
-    return len(upload.data) + sum(map(len, upload.side_files.values()))
-
-
 def write_pieces(upload: Upload, up: str | None) -> Iterator[pb.UploadPiece]:
     for name, data in (upload.name, upload.data), *upload.side_files.items():
         for start in range(0, len(data) or 1, _PIECE_BYTES):

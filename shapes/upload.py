@@ -28,6 +28,11 @@ class Upload:
     def suffix(self) -> str:
         return PureWindowsPath(self.name).suffix.lower()
 
+    @property
+    def size(self) -> int:
+        """In bytes, with the side files."""
+        return len(self.data) + sum(map(len, self.side_files.values()))
+
     def side_file(self, reference: str) -> bytes | None:
         """The side file that a model means: by path, then in any case, then by base name."""
         wanted = relative_name(reference)

@@ -43,7 +43,7 @@ def check_suffix(suffix: str) -> None:
 
 def read(upload: Upload) -> Mesh | Points:
     check(len(upload.side_files), MAX_FILES, "side files")
-    check(len(upload.data) + sum(map(len, upload.side_files.values())), MAX_BYTES, "bytes")
+    check(upload.size, MAX_BYTES, "bytes")
     check_suffix(upload.suffix)
     if not upload.data:
         raise Unreadable("it is empty")
