@@ -27,6 +27,7 @@ class LocalEngine:
     def __init__(self, folder: Path, dtype: torch.dtype, **settings: Any) -> None:
         def load() -> Scheduler:
             model = ShapeChatModel.from_pretrained(folder, dtype=dtype, device_map=pick_device())
+            del model.tower  # requests bring their prefixes
             return Scheduler(model.requires_grad_(False), LocalSettings(**settings))
 
         self.context: int = read_config(folder).text_config.max_position_embeddings

@@ -139,7 +139,8 @@ class Scheduler:
         before, last = len(job.ids), False
         for token, guessed in zip(chosen, [*guess, None], strict=True):
             job.ids.append(token)
-            self._drafter.learn(job.ids)
+            if self._settings.drafts:
+                self._drafter.learn(job.ids)
             last = token == job.sampling.stop_id or len(job.ids) == job.capacity
             if last or token != guessed:
                 break
