@@ -132,9 +132,8 @@ def demo(arguments: Namespace) -> None:
             client = Client(
                 stack.enter_context(serving_in_background(service, ServerSettings())).grpc
             )
-        stack.enter_context(
-            client
-        ).info()  # a wrong address or key fails now, not at the first question
+        stack.enter_context(client)
+        client.info()  # a wrong address or key fails now, not at the first question
         run_demo(client, arguments.port)
 
 

@@ -16,7 +16,6 @@ from ..model.config import TowerConfig
 class View:
     """An object as one sample shows it, with the words that are true of that showing."""
 
-    id: str
     label: str
     color: str
     form: str
@@ -66,7 +65,7 @@ class ViewSampler:
             points[:, 3:] = np.clip(
                 points[:, 3:] * rng.normal(1, 0.03, 3) * rng.normal(1, 0.04), 0, 1
             )
-        return View(item.id, item.label, color, form, points)
+        return View(item.label, color, form, points)
 
 
 def _distortion(rng: np.random.Generator) -> NDArray[np.float32]:

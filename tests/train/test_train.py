@@ -71,7 +71,7 @@ def test_each_stage_changes_only_its_own_weights(recipe, corpus, tmp_path, secon
 def test_guesses_take_the_heads_label_and_doubt(tiny_model):
     tower = ShapeChatModel.from_pretrained(tiny_model).tower.requires_grad_(False)
     queries = tower.encoder(torch.rand(1, 256, 6)).queries
-    view = views.View("id", "chair", "red", "tall", points=None)
+    view = views.View("chair", "red", "tall", points=None)
     tower.head.label_embeddings.zero_()
     for strength, sure in (1, True), (0.001, False):
         tower.head.label_embeddings[1] = tower.head.embedding(queries) * strength
