@@ -1,69 +1,30 @@
-"""One function a command, whose docstring is its help. Heavy imports wait until one is run."""
+"""The commands on one file or one model. Heavy imports wait until a command is run."""
 
 import asyncio
-import atexit
-import gc
 import json
 import os
 import signal
 import sys
 import threading
 from argparse import Namespace
-from contextlib import ExitStack, closing
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..serve import Client, Delta, Options
+from ..serve import Delta
 from ..shapes import load_cloud, pack
+from .arguments import ENGINE, MODEL, QUESTION, UP, Commands, port
+from .loading import API_KEY, ask_options, hide_loading_bars, open_service
 
 if TYPE_CHECKING:
     from ..serve.chat import ChatService
 
 _INSPECTED_POINTS = 8192
-_KEY = "SHAPECHAT_API_KEY"
-
-
-def _hide_loading_bars() -> None:
-    """Only a download takes long enough to need a progress bar."""
-    from huggingface_hub.utils.tqdm import enable_progress_bars
-    from transformers.utils.logging import disable_progress_bar
-
-    disable_progress_bar()
-    enable_progress_bars()
-
-
-def _service(arguments: Namespace) -> "closing[ChatService]":
-    # These imports make a great many objects that live for good. Sweeping them would add a second
-    # to the start, and pauses to a server.
-    gc.disable()
-    from ..serve.chat import ChatService
-
-    gc.freeze()
-    gc.enable()
-    atexit.register(gc.unfreeze)  # or extension modules report their objects as leaks
-    _hide_loading_bars()
-    return closing(
-        ChatService(
-            arguments.model,
-            engine=arguments.engine,
-            dtype=arguments.dtype,
-            settings=arguments.engine_settings,
-        )
-    )
-
-
-def _options(arguments: Namespace) -> Options:
-    return Options(
-        up=arguments.up,
-        labels=arguments.labels,
-        max_tokens=arguments.max_tokens,
-        reasoning=not arguments.no_reasoning,
-    )
 
 
 def ask(arguments: Namespace) -> None:
     """Ask a question about a 3D file."""
-    request = pack(arguments.file), arguments.question, _options(arguments)
+    request = pack(arguments.file), arguments.question, ask_options(arguments)
 
     async def converse(service: "ChatService") -> None:
         if arguments.json:
@@ -88,7 +49,7 @@ def ask(arguments: Namespace) -> None:
             if event.finish_reason == "length":
                 print("The reply was cut short at its token limit.", file=sys.stderr)
 
-    with _service(arguments) as service:
+    with open_service(arguments) as service:
         asyncio.run(converse(service))
 
 
@@ -104,39 +65,6 @@ def inspect(arguments: Namespace) -> None:
         print(f"{name.replace('_', ' ')}: {' '.join(words) or 'none'}")
 
 
-def caption(arguments: Namespace) -> None:
-    """Ask one question about every 3D file in a folder."""
-    from ..serve.folder import caption_files, find_shapes
-
-    files, options = find_shapes(arguments.folder), _options(arguments)
-    with (
-        _service(arguments) as service,
-        arguments.out.open("x", encoding="utf-8") as out,
-    ):
-        job = caption_files(service, arguments.folder, files, arguments.question, options, out)
-        failures = asyncio.run(job)
-    print(f"Wrote {len(files)} lines to {arguments.out}, {failures} with errors.", file=sys.stderr)
-
-
-def demo(arguments: Namespace) -> None:
-    """Open the chat in a browser."""
-    from ..demo.app import run_demo
-
-    with ExitStack() as stack:
-        if arguments.server:
-            client = Client(arguments.server, api_key=os.environ.get(_KEY), tls=arguments.tls)
-        else:
-            from ..serve.server import ServerSettings, serving_in_background
-
-            service = stack.enter_context(_service(arguments))
-            client = Client(
-                stack.enter_context(serving_in_background(service, ServerSettings())).grpc
-            )
-        stack.enter_context(client)
-        client.info()  # a wrong address or key fails now, not at the first question
-        run_demo(client, arguments.port)
-
-
 def serve(arguments: Namespace) -> None:
     """Serve the model over gRPC and the OpenAI API."""
     from ..serve.server import ServerSettings, serving_in_background
@@ -144,8 +72,8 @@ def serve(arguments: Namespace) -> None:
     given = {
         name: value for name, value in vars(arguments).items() if hasattr(ServerSettings, name)
     }
-    settings = ServerSettings(api_key=os.environ.get(_KEY), **given)
-    with _service(arguments) as service, serving_in_background(service, settings) as addresses:
+    settings = ServerSettings(api_key=os.environ.get(API_KEY), **given)
+    with open_service(arguments) as service, serving_in_background(service, settings) as addresses:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         print(f"Serving gRPC on {addresses.grpc} and HTTP on {addresses.http}", flush=True)
         threading.Event().wait()
@@ -157,7 +85,7 @@ def export(arguments: Namespace) -> None:
     from ..model.export import export_model
     from ..model.modeling import pick_device
 
-    _hide_loading_bars()
+    hide_loading_bars()
     export_model(arguments.model, arguments.out, resolve_dtype(arguments.dtype, pick_device()))
     print(arguments.out)
 
@@ -170,10 +98,29 @@ def import_(arguments: Namespace) -> None:
     print(f"Wrote {arguments.out}.\n{terms}")
 
 
-def train(arguments: Namespace) -> None:
-    """Run a training recipe."""
-    from ..train.recipe import read_recipe
-    from ..train.run import run_recipe
+def register(commands: Commands) -> None:
+    add = commands.add(ask, MODEL, UP, QUESTION)
+    add("file", type=Path)
+    add("question")
+    add("--json", action="store_true")
 
-    _hide_loading_bars()
-    print(run_recipe(read_recipe(arguments.recipe), arguments.corpus, arguments.out))
+    add = commands.add(inspect, UP)
+    add("file", type=Path)
+    add("--json", action="store_true")
+
+    add = commands.add(serve, MODEL, ENGINE)
+    add("--grpc-port", type=port, default=50051)
+    add("--http-port", type=port, default=8000)
+    add("--host", default="127.0.0.1", help="any but loopback needs a key in SHAPECHAT_API_KEY")
+    add("--allow-anonymous", action="store_true", help="serve other machines without a key")
+    add("--tls-cert", type=Path, metavar="PEM")
+    add("--tls-key", type=Path, metavar="PEM")
+    add("--max-pending", type=int, default=256, help="calls running or queued (default: 256)")
+
+    add = commands.add(export, MODEL)
+    add("--out", type=Path, required=True, help="a new folder")
+
+    add = commands.add(import_)
+    add("checkpoint", help="a PointLLM or ShapeLLM folder or hub id, or ReCon++'s .pth file")
+    add("--out", type=Path, required=True, help="a new folder")
+    add("--encoder", type=Path, metavar="FILE", help="for ShapeLLM: ReCon++'s best_lvis.pth")

@@ -1,19 +1,35 @@
 """A corpus folder: shards of labelled clouds, each a `.npz` beside a `.jsonl` in the same order."""
 
 import json
+import zlib
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+#: What a stored coordinate is divided by.
+XYZ_SCALE = 32767
 
 
 class CorpusError(ValueError):
     """A corpus that cannot be used. The message is one plain sentence."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class CorpusPart:
+    name: str
+    #: "revolute", "prismatic", "fixed", or None if it is not known.
+    joint: str | None
+    #: [2, 3]: the least and greatest corner, in the frame of the object's points.
+    box: NDArray[np.float32]
+    #: [N]: which of the object's points lie on the part.
+    members: NDArray[np.bool_] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
 class CorpusObject:
     id: str
     shard: str
@@ -22,7 +38,8 @@ class CorpusObject:
     family: str
     has_color: bool
     #: [N, 6]: xyz in the unit ball with Z up, and rgb from 0 to 1.
-    points: NDArray[np.float32]
+    points: NDArray[np.float32] = field(repr=False)
+    parts: tuple[CorpusPart, ...] = ()
 
 
 def read_objects(
@@ -44,6 +61,11 @@ def read_objects(
     return objects
 
 
+def part_test_families(objects: list[CorpusObject]) -> set[str]:
+    """About a fifth of the families that have parts, chosen by name alone."""
+    return {o.family for o in objects if o.parts and zlib.crc32(o.family.encode()) % 5 == 0}
+
+
 def _read_shard(path: Path) -> list[CorpusObject]:
     try:
         rows = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
@@ -51,12 +73,29 @@ def _read_shard(path: Path) -> list[CorpusObject]:
             if arrays["ids"].tolist() != [row["id"] for row in rows]:
                 raise ValueError("its .npz lists other objects")
             clouds = np.concatenate(
-                [arrays["xyz"] / 32767, arrays["rgb"] / 255], axis=-1, dtype=np.float32
+                [arrays["xyz"] / XYZ_SCALE, arrays["rgb"] / 255], axis=-1, dtype=np.float32
             )
+            owners = arrays.get("part", np.zeros(clouds.shape[:2], np.uint8))
         return [
-            CorpusObject(row["id"], path.stem, row["label"], row["family"], row["has_color"], cloud)
-            for row, cloud in zip(rows, clouds, strict=True)
+            CorpusObject(
+                row["id"],
+                path.stem,
+                row["label"],
+                row["family"],
+                row["has_color"],
+                cloud,
+                _parts(row.get("parts") or [], owner),
+            )
+            for row, cloud, owner in zip(rows, clouds, owners, strict=True)
             if row["label"]
         ]
     except (KeyError, ValueError) as error:
         raise CorpusError(f"{path} is not a corpus shard ({error}).") from error
+
+
+def _parts(rows: list[dict[str, Any]], owner: NDArray[np.integer]) -> tuple[CorpusPart, ...]:
+    """The first row is the body."""
+    return tuple(
+        CorpusPart(row["name"], row.get("joint"), np.array(row["bbox"], np.float32), owner == index)
+        for index, row in enumerate(rows[1:], 1)
+    )

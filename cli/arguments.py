@@ -1,0 +1,71 @@
+"""The arguments that several commands share, and how a command is declared."""
+
+import argparse
+import json
+from collections.abc import Callable
+from typing import Any
+
+from ..serve.messages import DEFAULT_MAX_TOKENS
+from ..shapes import UP_AXES
+
+
+def port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text} is not a port from 0 to 65535")
+    return int(text)
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def _settings(text: str) -> dict[str, Any]:
+    if not isinstance(settings := json.loads(text), dict):
+        raise argparse.ArgumentTypeError("it must be a JSON object")
+    return settings
+
+
+MODEL, ENGINE, UP, QUESTION = (argparse.ArgumentParser(add_help=False) for _ in range(4))
+MODEL.add_argument("--model", help="a folder or hub id (default: the packaged model)")
+MODEL.add_argument(
+    "--dtype",
+    choices=["auto", "float32", "bfloat16", "float16"],
+    default="auto",
+    help="the decoder's type (default: bfloat16 where the hardware has it)",
+)
+ENGINE.add_argument(
+    "--engine",
+    choices=["auto", "local", "vllm"],
+    default="auto",
+    help="default: vLLM when it is installed and there is a GPU",
+)
+ENGINE.add_argument(
+    "--engine-settings",
+    type=_settings,
+    default={},
+    metavar="JSON",
+    help='for vLLM, its engine arguments, such as {"tensor_parallel_size": 2}',
+)
+UP.add_argument("--up", choices=UP_AXES, help="the file's up axis (default: the format's)")
+QUESTION.add_argument("--labels", type=_words, default=[], help="words to rank, as a,b,c")
+QUESTION.add_argument("--max-tokens", type=int, default=DEFAULT_MAX_TOKENS)
+QUESTION.add_argument("--no-reasoning", action="store_true", help="answer straight away")
+
+
+class Commands:
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
+        self._subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(
+        self, run: Callable[..., None], *shared: argparse.ArgumentParser
+    ) -> Callable[..., object]:
+        """Declare a command named after `run`, with its docstring as help. Gives `add_argument`."""
+        parser = self._subparsers.add_parser(
+            run.__name__.rstrip("_"), parents=shared, help=run.__doc__, description=run.__doc__
+        )
+        parser.set_defaults(run=run)
+        return parser.add_argument
+
+    def group(self, name: str, summary: str) -> "Commands":
+        """Declare a command that has commands of its own."""
+        return Commands(self._subparsers.add_parser(name, help=summary, description=summary))

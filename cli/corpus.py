@@ -1,0 +1,7 @@
+"""The `corpus` commands."""
+
+from .arguments import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""The `eval` commands."""
+
+from .arguments import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

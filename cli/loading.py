@@ -1,0 +1,52 @@
+"""From parsed arguments to a running model."""
+
+import atexit
+import gc
+from argparse import Namespace
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from ..serve import Options
+
+if TYPE_CHECKING:
+    from ..serve.chat import ChatService
+
+API_KEY = "SHAPECHAT_API_KEY"
+
+
+def hide_loading_bars() -> None:
+    """Only a download takes long enough to need a progress bar."""
+    from huggingface_hub.utils.tqdm import enable_progress_bars
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    enable_progress_bars()
+
+
+def open_service(arguments: Namespace) -> "closing[ChatService]":
+    # These imports make a great many objects that live for good. Sweeping them would add a second
+    # to the start, and pauses to a server.
+    gc.disable()
+    from ..serve.chat import ChatService
+
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.unfreeze)  # or extension modules report their objects as leaks
+    hide_loading_bars()
+    return closing(
+        ChatService(
+            arguments.model,
+            engine=arguments.engine,
+            dtype=arguments.dtype,
+            settings=arguments.engine_settings,
+        )
+    )
+
+
+def ask_options(arguments: Namespace) -> Options:
+    return Options(
+        up=arguments.up,
+        labels=arguments.labels,
+        max_tokens=arguments.max_tokens,
+        reasoning=not arguments.no_reasoning,
+    )
