@@ -119,3 +119,7 @@ class ModelInfo:
     labels: list[str]
     #: The extensions of the files that the server reads.
     formats: list[str]
+    #: The encoder reads `view_points` of the points at a time, in `groups` patches of `group_size`.
+    view_points: int = 0
+    groups: int = 0
+    group_size: int = 0
