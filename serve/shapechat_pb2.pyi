@@ -169,7 +169,7 @@ class InfoRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class ModelInfo(_message.Message):
-    __slots__ = ("name", "engine", "dtype", "context", "points", "prefix_length", "embedding_width", "labels", "formats")
+    __slots__ = ("name", "engine", "dtype", "context", "points", "prefix_length", "embedding_width", "labels", "formats", "view_points", "groups", "group_size")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
@@ -179,6 +179,9 @@ class ModelInfo(_message.Message):
     EMBEDDING_WIDTH_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     FORMATS_FIELD_NUMBER: _ClassVar[int]
+    VIEW_POINTS_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    GROUP_SIZE_FIELD_NUMBER: _ClassVar[int]
     name: str
     engine: str
     dtype: str
@@ -188,4 +191,7 @@ class ModelInfo(_message.Message):
     embedding_width: int
     labels: _containers.RepeatedScalarFieldContainer[str]
     formats: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., engine: _Optional[str] = ..., dtype: _Optional[str] = ..., context: _Optional[int] = ..., points: _Optional[int] = ..., prefix_length: _Optional[int] = ..., embedding_width: _Optional[int] = ..., labels: _Optional[_Iterable[str]] = ..., formats: _Optional[_Iterable[str]] = ...) -> None: ...
+    view_points: int
+    groups: int
+    group_size: int
+    def __init__(self, name: _Optional[str] = ..., engine: _Optional[str] = ..., dtype: _Optional[str] = ..., context: _Optional[int] = ..., points: _Optional[int] = ..., prefix_length: _Optional[int] = ..., embedding_width: _Optional[int] = ..., labels: _Optional[_Iterable[str]] = ..., formats: _Optional[_Iterable[str]] = ..., view_points: _Optional[int] = ..., groups: _Optional[int] = ..., group_size: _Optional[int] = ...) -> None: ...
