@@ -15,14 +15,17 @@ class Steps(NamedTuple):
 @dataclass(frozen=True)
 class Record:
     question: str
-    steps: Steps
+    #: None where the source has no reasoning. Every style is then the conclusion alone.
+    steps: Steps | None
     conclusion: str
 
     def text(self, style: str) -> str:
         """The reply. The two reasoned styles have the same words, and differ only in markers."""
-        reasoning = "\n".join(self.steps)
-        return {
+        steps = [step for step in self.steps or () if step]
+        reasoning = "\n".join(steps)
+        reply = {
             "tagged": f"<think>\n{reasoning}\n</think>\n\n{self.conclusion}",
-            "unmarked": f"{' '.join(self.steps)}\n\n{self.conclusion}",
+            "unmarked": f"{' '.join(steps)}\n\n{self.conclusion}",
             "none": self.conclusion,
         }[style]
+        return reply if steps else self.conclusion

@@ -1,0 +1,100 @@
+"""A corpus's records, in `records/SHARD.jsonl`, and what people made of them, in `reviews/`.
+
+Both are only ever appended to, so a review never alters what the annotator wrote.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from .lines import append_lines, read_lines
+from .records import Record, Steps
+
+SUBSETS = ("whole", "parts")
+DECISIONS = ("accepted", "edited", "rejected")
+
+
+@dataclass(frozen=True)
+class StoredRecord:
+    #: The object's id.
+    object: str
+    subset: str
+    record: Record
+    #: The annotating model, or the file that the record came from.
+    source: str = ""
+    #: Its place in an imported conversation. A later turn follows the record before it.
+    turn: int = 0
+    #: One of `DECISIONS` if a person saw it in review, and otherwise None.
+    review: str | None = None
+
+    @property
+    def key(self) -> str:
+        """A hash of the content, by which a review names the record as it was first written."""
+        content = [self.object, self.subset, *_record_fields(self.record).values()]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:24]
+
+
+def read_records(corpus: Path, shard: str) -> list[StoredRecord]:
+    """The records to use: with reviewers' edits applied, and without the rejected ones."""
+    reviews = read_reviews(corpus, shard)
+    records = (reviews.get(r.key, r) if reviews else r for r in original_records(corpus, shard))
+    return [stored for stored in records if stored.review != "rejected"]
+
+
+def original_records(corpus: Path, shard: str) -> Iterator[StoredRecord]:
+    """Every record as it was first written."""
+    return read_lines(corpus / "records" / f"{shard}.jsonl", _parse)
+
+
+def append_records(corpus: Path, shard: str, records: Iterable[StoredRecord]) -> None:
+    append_lines(corpus / "records" / f"{shard}.jsonl", map(_fields, records))
+
+
+def read_reviews(corpus: Path, shard: str) -> dict[str, StoredRecord]:
+    """Each reviewed record as its latest review left it, by its original's key."""
+
+    def parse(row: dict[str, Any]) -> tuple[str, StoredRecord]:
+        return row["key"], replace(_parse(row), review=_one_of(row, "decision", DECISIONS))
+
+    return dict(read_lines(corpus / "reviews" / f"{shard}.jsonl", parse))
+
+
+def append_review(corpus: Path, shard: str, original: StoredRecord, kept: Record | None) -> None:
+    """Note that a person saw `original`, and kept it as `kept` or, with None, rejected it."""
+    decision = "rejected" if kept is None else "accepted" if kept == original.record else "edited"
+    when = datetime.now(UTC).isoformat(timespec="seconds")
+    row = _fields(replace(original, record=kept or original.record))
+    row |= {"key": original.key, "decision": decision, "time": when}
+    append_lines(corpus / "reviews" / f"{shard}.jsonl", [row])
+
+
+def _record_fields(record: Record) -> dict[str, Any]:
+    return {"question": record.question, "steps": record.steps, "conclusion": record.conclusion}
+
+
+def _fields(stored: StoredRecord) -> dict[str, Any]:
+    row = {"object": stored.object, **_record_fields(stored.record)}
+    row |= {"subset": stored.subset, "source": stored.source}
+    return row | {"turn": stored.turn} if stored.turn else row
+
+
+def _parse(row: dict[str, Any]) -> StoredRecord:
+    steps = row.get("steps")
+    if steps is not None and not (isinstance(steps, list) and len(steps) == len(Steps._fields)):
+        raise ValueError("its steps are neither three strings nor null")
+    texts = [row["object"], row["question"], row["conclusion"], *(steps or ())]
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError("its object, question, steps and conclusion are not all strings")
+    record = Record(row["question"], steps and Steps(*steps), row["conclusion"])
+    subset = _one_of(row, "subset", SUBSETS)
+    return StoredRecord(row["object"], subset, record, row.get("source", ""), row.get("turn", 0))
+
+
+def _one_of(row: dict[str, Any], name: str, choices: tuple[str, ...]) -> str:
+    if row[name] not in choices:
+        raise ValueError(f"its {name} is not {' or '.join(choices)}")
+    return row[name]
