@@ -35,20 +35,21 @@ _THEMES = (
 _BUILDERS = {label: build for theme in _THEMES for label, build in theme.BUILDERS.items()}
 #: Turns in each cycle, for the kinds that vary most. The others get one.
 _WEIGHTS = {
-    "cabinet": 8,
+    "cabinet": 16,
     "table": 5,
     "chair": 5,
     "bottle": 5,
     "box": 5,
-    "dresser": 4,
-    "desk": 3,
-    "door": 3,
-    "wardrobe": 2,
-    "nightstand": 2,
-    "refrigerator": 2,
-    "stove": 2,
+    "dresser": 7,
+    "desk": 5,
+    "door": 5,
+    "wardrobe": 4,
+    "nightstand": 4,
+    "refrigerator": 4,
+    "stove": 3,
     "microwave": 2,
-    "sink": 2,
+    "sink": 3,
+    "tv stand": 2,
     "sofa": 2,
     "armchair": 2,
     "bed": 2,
@@ -64,7 +65,7 @@ LABELS = tuple(sorted(_BUILDERS))
 
 
 def generate(count: int, seed: int = 0, labels: Collection[str] = LABELS) -> list[CorpusObject]:
-    """Objects that cycle through `labels`. Each depends on its place and the seed, not on `count`."""
+    """Objects that cycle through `labels`. Each depends on its place and the seed alone."""
     if unknown := sorted(set(labels) - set(LABELS)):
         raise CorpusError(f"No object can be generated for the label {unknown[0]}.")
     if not labels:

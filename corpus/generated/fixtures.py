@@ -124,15 +124,14 @@ def sink(s: Sketch) -> None:
         s.pick("wall", "pedestal", "unit", "unit"),
     )
     if style == "unit":
-        with s.at(y=-d / 2 - 0.03, z=-0.8 - depth * s.pick(0.15, 0.9)):
-            cupboard(
-                s,
-                w + s.u(0.03, 0.7),
-                d + 0.06,
-                0.8,
-                ("door", "door", "drawers", "drawer over door"),
-                top=False,
-            )
+        wide, layouts = w + s.u(0.06, 0.7), ("door", "door", "drawers", "drawer over door")
+        with s.at(y=-d / 2 - 0.03, z=-0.7 - depth):
+            cupboard(s, wide, d + 0.06, 0.7, layouts, top=False)
+        if s.p(0.7):
+            worktop = s.near(paint)
+            for i in SIDES:
+                s.box(around(i * (wide + w) / 4, (wide - w) / 2), d + 0.06, (-depth, 0), worktop)
+                s.box(w, around(i * (d + 0.03) / 2, 0.03), (-depth, 0), worktop)
     elif style == "pedestal":
         s.lathe([s.u(0.09, 0.15), 0.08, 0.11], [-0.85, -0.5, -depth], paint, s.pick(1, 0.4))
     else:

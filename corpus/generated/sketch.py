@@ -205,8 +205,8 @@ class Sketch(Chance):
     def _rings(radii: ArrayLike, heights: ArrayLike, facets: int, power: float) -> np.ndarray:
         angles = np.arange(facets + 1) * 2 * np.pi / facets
         grid = np.empty((np.size(radii), facets + 1, 3))
-        grid[..., 0] = np.outer(radii, _squared(np.cos(angles), power))
-        grid[..., 1] = np.outer(radii, _squared(np.sin(angles), power))
+        grid[..., 0] = np.outer(np.asarray(radii), _squared(np.cos(angles), power))
+        grid[..., 1] = np.outer(np.asarray(radii), _squared(np.sin(angles), power))
         grid[..., 2] = np.reshape(heights, (-1, 1))
         return grid
 
