@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from shapechat.corpus.generated import (
+from ..objects import CorpusError, CorpusObject
+from . import (
     appliances,
     electronics,
     fixtures,
@@ -15,9 +16,8 @@ from shapechat.corpus.generated import (
     tables,
     vessels,
 )
-from shapechat.corpus.generated.sampling import sample
-from shapechat.corpus.generated.sketch import Sketch
-from shapechat.corpus.objects import CorpusError, CorpusObject
+from .sampling import sample
+from .sketch import Sketch
 
 _THEMES = (
     appliances,

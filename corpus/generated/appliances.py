@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from shapechat.corpus.generated.chance import Paint
-from shapechat.corpus.generated.fittings import (
+from .chance import Paint
+from .fittings import (
     Fronts,
     carcass,
     knobs,
     legs,
     loop_handle,
 )
-from shapechat.corpus.generated.sketch import (
+from .sketch import (
     CORNERS,
     SIDES,
     Builders,

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from shapechat.corpus.generated.sketch import (
+from .sketch import (
     Builders,
     Sketch,
     Span,

@@ -1,7 +1,7 @@
 """Legs, handles, doors and drawers that many kinds of object share."""
 
-from shapechat.corpus.generated.chance import Paint
-from shapechat.corpus.generated.sketch import (
+from .chance import Paint
+from .sketch import (
     CORNERS,
     SIDES,
     Sketch,

@@ -1,10 +1,10 @@
 """What is built into a house: openings, plumbing and stairs."""
 
-from shapechat.corpus.generated.chance import Paint
-from shapechat.corpus.generated.fittings import handle, legs
-from shapechat.corpus.generated.seating import rungs
-from shapechat.corpus.generated.sketch import SIDES, Builders, Sketch, arc, around, cells, steps
-from shapechat.corpus.generated.storage import cupboard
+from .chance import Paint
+from .fittings import handle, legs
+from .seating import rungs
+from .sketch import SIDES, Builders, Sketch, arc, around, cells, steps
+from .storage import cupboard
 
 
 def door(s: Sketch) -> None:

@@ -3,10 +3,10 @@
 import math
 from functools import partial
 
-from shapechat.corpus.generated.fittings import (
+from .fittings import (
     pedestal,
 )
-from shapechat.corpus.generated.sketch import (
+from .sketch import (
     SIDES,
     Builders,
     Sketch,

@@ -2,8 +2,8 @@
 
 import math
 
-from shapechat.corpus.generated.fittings import legs
-from shapechat.corpus.generated.sketch import (
+from .fittings import legs
+from .sketch import (
     CORNERS,
     SIDES,
     Builders,

@@ -4,10 +4,11 @@ import math
 from functools import partial
 
 import numpy as np
-from shapechat.corpus.generated.fittings import (
+
+from .fittings import (
     loop_handle,
 )
-from shapechat.corpus.generated.sketch import (
+from .sketch import (
     SIDES,
     Builders,
     Sketch,

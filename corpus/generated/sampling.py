@@ -2,8 +2,9 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from shapechat.corpus.generated.sketch import Sketch
-from shapechat.corpus.objects import CorpusPart
+
+from ..objects import CorpusPart
+from .sketch import Sketch
 
 POINTS = 2048
 

@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from shapechat.corpus.generated.chance import Paint
-from shapechat.corpus.generated.fittings import (
+from .chance import Paint
+from .fittings import (
     legs,
     pedestal,
 )
-from shapechat.corpus.generated.sketch import (
+from .sketch import (
     CORNERS,
     SIDES,
     Builders,

@@ -8,7 +8,8 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
-from shapechat.corpus.generated.chance import Chance, Paint
+
+from .chance import Chance, Paint
 
 #: A range, or a width centred on zero.
 Span = float | tuple[float, float]

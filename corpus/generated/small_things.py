@@ -3,8 +3,9 @@
 from functools import partial
 
 import numpy as np
-from shapechat.corpus.generated.chance import Paint
-from shapechat.corpus.generated.sketch import (
+
+from .chance import Paint
+from .sketch import (
     SIDES,
     Builders,
     Sketch,

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from shapechat.corpus.generated.fittings import (
+from .fittings import (
     Fronts,
     carcass,
     handle,
     legs,
 )
-from shapechat.corpus.generated.sketch import (
+from .sketch import (
     CORNERS,
     SIDES,
     Builders,

@@ -1,7 +1,7 @@
 """Tables and desks."""
 
-from shapechat.corpus.generated.fittings import Fronts, carcass, legs, pedestal
-from shapechat.corpus.generated.sketch import SIDES, Builders, Sketch, around, cells
+from .fittings import Fronts, carcass, legs, pedestal
+from .sketch import SIDES, Builders, Sketch, around, cells
 
 
 def table(s: Sketch) -> None:

@@ -4,13 +4,14 @@ import math
 from functools import partial
 
 import numpy as np
-from shapechat.corpus.generated.chance import Paint
-from shapechat.corpus.generated.fittings import (
+
+from .chance import Paint
+from .fittings import (
     handle,
     loop_handle,
     round_lid,
 )
-from shapechat.corpus.generated.sketch import (
+from .sketch import (
     SIDES,
     Builders,
     Sketch,
