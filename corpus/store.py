@@ -63,13 +63,16 @@ def read_reviews(corpus: Path, shard: str) -> dict[str, StoredRecord]:
     return dict(read_lines(corpus / "reviews" / f"{shard}.jsonl", parse))
 
 
-def append_review(corpus: Path, shard: str, original: StoredRecord, kept: Record | None) -> None:
+def append_review(
+    corpus: Path, shard: str, original: StoredRecord, kept: Record | None
+) -> StoredRecord:
     """Note that a person saw `original`, and kept it as `kept` or, with None, rejected it."""
     decision = "rejected" if kept is None else "accepted" if kept == original.record else "edited"
     when = datetime.now(UTC).isoformat(timespec="seconds")
-    row = _fields(replace(original, record=kept or original.record))
-    row |= {"key": original.key, "decision": decision, "time": when}
+    reviewed = replace(original, record=kept or original.record, review=decision)
+    row = _fields(reviewed) | {"key": original.key, "decision": decision, "time": when}
     append_lines(corpus / "reviews" / f"{shard}.jsonl", [row])
+    return reviewed
 
 
 def _record_fields(record: Record) -> dict[str, Any]:

@@ -1,0 +1,58 @@
+"""Sharing families out among the train, validation and test splits."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+#: From the least held out to the most.
+SPLITS = ("train", "validation", "test")
+_HELD_SHARE = 0.1
+
+
+def seeded_rank(seed: int, *names: str) -> bytes:
+    """A sort key that shuffles things in the same way, whatever else is among them."""
+    return hashlib.sha256(json.dumps([seed, *names]).encode()).digest()
+
+
+def join_families(families: Sequence[str], pairs: Iterable[tuple[int, int]]) -> list[str]:
+    """Each object's family, once the families of each pair of objects have become one."""
+    parents: dict[str, str] = {}
+
+    def root(family: str) -> str:
+        path = []
+        while family in parents:
+            path.append(family)
+            family = parents[family]
+        parents.update(dict.fromkeys(path, family))
+        return family
+
+    for pair in pairs:
+        first, second = sorted(root(families[index]) for index in pair)
+        if first != second:
+            parents[second] = first
+    return [root(family) for family in families]
+
+
+def assign_splits(families: Sequence[str], wishes: Sequence[str | None], seed: int) -> list[str]:
+    """Each object's split: 80/10/10 as nearly as whole families allow.
+
+    A family goes to the most held-out split that a member wishes for. A held-out split that any
+    object wishes for gets no others, so that a published test set stays as it is.
+    """
+    chosen: dict[str, str] = {}
+    for family, wish in zip(families, wishes, strict=True):
+        if wish:
+            chosen[family] = max(wish, chosen.get(family, wish), key=SPLITS.index)
+    sizes = Counter(families)
+    order = sorted(sizes, key=lambda family: seeded_rank(seed, family))
+    for split in "test", "validation":
+        free = [family for family in order if family not in chosen]
+        # One family always stays for training.
+        if split in wishes or len(free) + ("train" in chosen.values()) < 2 or not free:
+            continue
+        room = max(round(_HELD_SHARE * len(families)), min(sizes[family] for family in free))
+        for family in free:
+            if sizes[family] <= room:
+                chosen[family], room = split, room - sizes[family]
+    return [chosen.get(family, "train") for family in families]
