@@ -1,0 +1,79 @@
+import json
+from dataclasses import replace
+
+import pytest
+from shapechat.corpus.store import StoredRecord, append_records, append_review
+from shapechat.judge.samples import prompt_samples, record_samples
+
+from ..corpus.helpers import build_boxes, mock_endpoint, run
+from .references import RECORDS, strict_judge
+
+
+@pytest.fixture
+def annotated(tmp_path):
+    corpus = build_boxes(tmp_path, RECORDS, "test")
+    stored = [StoredRecord(f"{n}.off", "whole", r) for n, r in enumerate(RECORDS.values())]
+    lid = replace(stored[0], subset="parts", record=replace(stored[0].record, question="<i>Lid?"))
+    append_records(corpus, "test-0000", [*stored, lid])
+    return corpus
+
+
+def test_samples_spread_over_objects_and_skip_rejected_records_and_follow_ups(annotated):
+    extra = [
+        StoredRecord("0.off", "whole", replace(RECORDS["chair"], question=f"{n}?"), turn=n // 3)
+        for n in range(4)
+    ]
+    append_records(annotated, "test-0000", extra)
+    append_review(annotated, "test-0000", extra[0], None)
+    assert len({sample.object for sample in record_samples(annotated, "whole", limit=6)}) == 6
+    questions = {sample.record.question for sample in record_samples(annotated, "whole")}
+    assert questions == {"What is this for?", "1?", "2?"}
+    assert len(prompt_samples(annotated, "classify", limit=4)) == 8
+    assert prompt_samples(annotated, "caption") == []
+
+
+def test_a_model_is_scored_and_compared_with_an_earlier_report(
+    annotated, tiny_model, tmp_path, capsys
+):
+    command = "eval", annotated, "--model", tiny_model, "--engine", "local", "--max-tokens", 4
+    command += "--dtype", "float32", "--no-reasoning"
+    first, second = tmp_path / "first", tmp_path / "second"
+    with mock_endpoint(strict_judge) as mock:
+        assert run(*command, *mock.flags, "--out", first) == 0
+        paid = len(mock.requests)
+        assert run(*command, *mock.flags, "--out", second, "--against", first) == 0
+        assert len(mock.requests) == paid
+    assert "Judge check: passed." in capsys.readouterr().out
+
+    report = json.loads((second / "report.json").read_text())
+    assert list(report["tasks"]) == ["whole", "parts", "classify"]
+    whole = report["tasks"]["whole"]["summary"]
+    assert list(whole) == ["model", "shuffled clouds", "model - shuffled", "model - first"]
+    assert whole["model"]["TRU"] == {"count": 6, "mean": 1, "deviation": 0, "interval": [1, 1]}
+    assert whole["model - first"]["COMP"]["count"] == 6
+    page = (second / "report.html").read_text()
+    assert "&lt;script&gt;" in page and "&lt;i&gt;Lid" in page and "<script" not in page
+
+    assert run(*command, "--out", second, "--against", first) == 1
+    assert "judges cannot be compared" in capsys.readouterr().err
+
+
+def test_without_an_endpoint_the_report_says_so(annotated, tmp_path, capsys):
+    assert run("eval", annotated, "--check-only", "--check", 2, "--out", tmp_path / "r") == 0
+    for text in capsys.readouterr().out, (tmp_path / "r/report.html").read_text():
+        assert "offline scorer" in text and "No endpoint was named" in text
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--tasks", "caption"], "nothing to score"),
+        (["--tasks", "wholes"], "not a task"),
+        (["--split", "validation"], "no validation shard"),
+        (["--endpoint-model", "m"], "both --endpoint and"),
+    ],
+)
+def test_a_mistake_gets_one_sentence(annotated, tmp_path, capsys, flags, cause):
+    assert run("eval", annotated, "--out", tmp_path / "r", *flags) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
