@@ -1,8 +1,10 @@
 """The `demo` command."""
 
 import os
+import signal
 from argparse import Namespace
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from ..serve import Client
 from .arguments import ENGINE, MODEL, Commands, port
@@ -11,21 +13,30 @@ from .loading import API_KEY, open_service
 
 def demo(arguments: Namespace) -> None:
     """Open the chat in a browser."""
-    from ..demo.app import run_demo
+    from ..demo.app import serving_page
+    from ..demo.backend import Backend
 
+    # Asked to end, it still removes its visitors' files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    backend = Backend()
     with ExitStack() as stack:
         if arguments.server:
             client = Client(arguments.server, api_key=os.environ.get(API_KEY), tls=arguments.tls)
-        else:
-            from ..serve.server import ServerSettings, serving_in_background
+            backend.connect(stack.enter_context(client))  # a wrong address or key fails now
+        # The page comes before the model, whose download and start it reports.
+        with serving_page(backend, arguments.port) as page:
+            if not arguments.server:
+                backend.connect(stack.enter_context(_embedded(arguments)))
+            page.block_thread()
 
-            service = stack.enter_context(open_service(arguments))
-            client = Client(
-                stack.enter_context(serving_in_background(service, ServerSettings())).grpc
-            )
-        stack.enter_context(client)
-        client.info()  # a wrong address or key fails now, not at the first question
-        run_demo(client, arguments.port)
+
+@contextmanager
+def _embedded(arguments: Namespace) -> Iterator[Client]:
+    with open_service(arguments) as service:
+        from ..serve.server import ServerSettings, serving_in_background
+
+        with serving_in_background(service, ServerSettings()) as at, Client(at.grpc) as client:
+            yield client
 
 
 def register(commands: Commands) -> None:

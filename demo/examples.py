@@ -29,39 +29,96 @@ def _turned(profile: Sequence[tuple[float, float]]) -> trimesh.Trimesh:
     return creation.revolve(np.array(profile), sections=48)
 
 
+def _painted(color: tuple[int, int, int], *pieces: trimesh.Trimesh) -> Pieces:
+    return [trimesh.Trimesh(piece.vertices, piece.faces, vertex_colors=color) for piece in pieces]
+
+
+def _loop(radius: float, thickness: float, x: float, z: float, beyond: float) -> trimesh.Trimesh:
+    """A handle: what lies past x = `beyond` of an upright ring centred on `x` and `z`."""
+    place = translation_matrix((x, 0, z)) @ rotation_matrix(np.pi / 2, (1, 0, 0))
+    ring = creation.torus(radius, thickness, minor_sections=12, transform=place)
+    return trimesh.Trimesh(ring.vertices, ring.faces[ring.triangles_center[:, 0] > beyond])
+
+
+def _bar_handle(x: float, y: float, z: float, *, upright: bool) -> Pieces:
+    """On a front at `y`, facing -Y."""
+    along = np.array((0, 0, 0.06) if upright else (0.06, 0, 0))
+    centre, out = np.array((x, y, z)), np.array((0, -0.035, 0))
+    posts = [(end, end + out) for end in (centre - along, centre + along)]
+    grip = (centre + out - 1.3 * along, centre + out + 1.3 * along)
+    return [creation.cylinder(0.009, segment=ends, sections=12) for ends in (*posts, grip)]
+
+
+def _cabinet() -> Pieces:
+    sides = (-1, 1)
+    feet = [_box((0.05, 0.05, 0.08), (0.39 * x, 0.17 * y, 0.04)) for x, y in product(sides, sides)]
+    frame = [_box((0.88, 0.44, 0.8), (0, 0, 0.48)), _box((0.93, 0.49, 0.03), (0, -0.01, 0.895))]
+    doors = [_box((0.405, 0.02, 0.55), (0.21 * x, -0.23, 0.38)) for x in sides]
+    drawers = [_box((0.405, 0.02, 0.18), (0.21 * x, -0.23, 0.765)) for x in sides]
+    handles = [
+        piece
+        for x in sides
+        for piece in _bar_handle(0.06 * x, -0.24, 0.48, upright=True)
+        + _bar_handle(0.21 * x, -0.24, 0.765, upright=False)
+    ]
+    return [
+        *_painted((122, 82, 48), *feet, *frame),
+        *_painted((176, 128, 82), *doors, *drawers),
+        *_painted((60, 60, 64), *handles),
+    ]
+
+
 def _chair() -> Pieces:
     posts = [_box((0.045, 0.045, 0.5), (x, 0.19, 0.7)) for x in (-0.19, 0.19)]
     rails = [_box((0.38, 0.025, 0.09), (0, 0.19, z)) for z in (0.68, 0.88)]
-    return [*_top_on_legs(0.44, 0.44, 0.45), *posts, *rails]
+    return _painted((140, 92, 52), *_top_on_legs(0.44, 0.44, 0.45), *posts, *rails)
 
 
 def _table() -> Pieces:
-    return _top_on_legs(1.4, 0.8, 0.74)
+    return _painted((120, 78, 44), *_top_on_legs(1.4, 0.8, 0.74))
 
 
 def _mug() -> Pieces:
     body = _turned([(0, 0), (0.04, 0), (0.04, 0.095), (0.036, 0.095), (0.036, 0.006), (0, 0.006)])
-    place = translation_matrix((0.04, 0, 0.05)) @ rotation_matrix(np.pi / 2, (1, 0, 0))
-    ring = creation.torus(0.028, 0.005, minor_sections=12, transform=place)
-    outside = ring.triangles_center[:, 0] > 0.036
-    return [body, trimesh.Trimesh(ring.vertices, ring.faces[outside])]
+    return _painted((225, 200, 160), body, _loop(0.028, 0.005, 0.04, 0.05, beyond=0.036))
 
 
 def _bottle() -> Pieces:
-    return [_turned([(0, 0), (0.037, 0), (0.037, 0.18), (0.014, 0.23), (0.014, 0.3), (0, 0.3)])]
+    profile = [(0, 0), (0.037, 0), (0.037, 0.18), (0.014, 0.23), (0.014, 0.3), (0, 0.3)]
+    return _painted((46, 125, 70), _turned(profile))
 
 
-_EXAMPLES: dict[str, tuple[Callable[[], Pieces], tuple[int, int, int]]] = {
-    "Chair": (_chair, (140, 92, 52)),
-    "Table": (_table, (120, 78, 44)),
-    "Mug": (_mug, (225, 200, 160)),
-    "Bottle": (_bottle, (46, 125, 70)),
+def _teapot() -> Pieces:
+    belly = [(0.08 * np.cos(a), 0.055 + 0.068 * np.sin(a)) for a in np.linspace(-0.94, 1, 12)]
+    lid = _turned([(0, 0.112), (0.047, 0.112), (0.047, 0.117), (0.028, 0.126), (0, 0.13)])
+    knob = creation.icosphere(2, 0.011).apply_translation((0, 0, 0.139))
+    spout = _turned([(0.021, 0), (0.012, 0.055), (0.008, 0.1), (0.006, 0.1), (0.006, 0.05)])
+    spout.apply_transform(translation_matrix((-0.063, 0, 0.04)) @ rotation_matrix(-0.8, (0, 1, 0)))
+    handle = _loop(0.038, 0.006, 0.088, 0.06, beyond=0.066)
+    return [
+        *_painted((70, 110, 160), _turned([(0, 0), *belly]), spout, handle, knob),
+        *_painted((120, 155, 195), lid),
+    ]
+
+
+def _lamp() -> Pieces:
+    stand = [(0, 0), (0.085, 0), (0.085, 0.015), (0.012, 0.035), (0.009, 0.38), (0, 0.38)]
+    shade = [(0.15, 0.27), (0.085, 0.46), (0.082, 0.46), (0.147, 0.27), (0.15, 0.27)]
+    return [*_painted((70, 62, 56), _turned(stand)), *_painted((235, 205, 140), _turned(shade))]
+
+
+_EXAMPLES: dict[str, Callable[[], Pieces]] = {
+    "Cabinet": _cabinet,
+    "Chair": _chair,
+    "Table": _table,
+    "Lamp": _lamp,
+    "Teapot": _teapot,
+    "Mug": _mug,
+    "Bottle": _bottle,
 }
 EXAMPLE_NAMES = list(_EXAMPLES)
 
 
 def example(name: str) -> Upload:
-    build, color = _EXAMPLES[name]
-    mesh: Any = trimesh.util.concatenate(build())
-    coloured = trimesh.Trimesh(mesh.vertices, mesh.faces, vertex_colors=color)
-    return Upload("example.ply", export_ply(coloured))
+    mesh: Any = trimesh.util.concatenate(_EXAMPLES[name]())
+    return Upload(f"{name.lower()}.ply", export_ply(mesh))
