@@ -5,6 +5,7 @@ import mmap
 import os
 import pickle
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeAlias, cast
 
@@ -18,6 +19,7 @@ from .upload import Upload, relative_name
 
 # Any stands for arrays, tensors and nested lists; naming torch here would import it.
 Source: TypeAlias = str | os.PathLike[str] | Upload | Any
+_Find: TypeAlias = Callable[[Path, str], Path | None]
 
 _IMAGES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tga", ".tif", ".tiff", ".gif", ".dds"}
 _MAPPABLE = {".ply", ".las"}  # whose readers use only what bytes and mmap have in common
@@ -27,12 +29,15 @@ _USUAL_FOLDERS = ("", "textures", "../textures", "../materials/textures")
 
 def pack(source: Source) -> Upload:
     """Everything that reading `source` takes, in memory and ready to send."""
-    return _pack(source, Path.read_bytes)
+    return _pack(source, Path.read_bytes, find_side_file)
 
 
-def borrow(source: Source) -> Upload:
-    """As `pack`, to be read here and now: a large cloud is mapped, and not copied."""
-    return _pack(source, _map)
+def borrow(source: Source, find: _Find | None = None) -> Upload:
+    """As `pack`, to be read here and now: a large cloud is mapped, and not copied.
+
+    `find` takes the place of `find_side_file`.
+    """
+    return _pack(source, _map, find or find_side_file)
 
 
 def _map(path: Path) -> bytes:
@@ -42,7 +47,7 @@ def _map(path: Path) -> bytes:
         return cast(bytes, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
-def _pack(source: Source, contents: Callable[[Path], bytes]) -> Upload:
+def _pack(source: Source, contents: Callable[[Path], bytes], find: _Find) -> Upload:
     if isinstance(source, Upload):
         return source
     if not isinstance(source, str | os.PathLike):
@@ -51,12 +56,12 @@ def _pack(source: Source, contents: Callable[[Path], bytes]) -> Upload:
     path = Path(source)
     with reading(path.name):
         try:
-            return _pack_path(path, contents)
+            return _pack_path(path, contents, find)
         except OSError as error:
             raise Unreadable((error.strerror or "it cannot be opened").lower()) from error
 
 
-def _pack_path(path: Path, contents: Callable[[Path], bytes]) -> Upload:
+def _pack_path(path: Path, contents: Callable[[Path], bytes], find: _Find) -> Upload:
     size = path.stat().st_size
     if not path.is_file():
         raise Unreadable("it is a folder" if path.is_dir() else "it is not an ordinary file")
@@ -76,7 +81,7 @@ def _pack_path(path: Path, contents: Callable[[Path], bytes]) -> Upload:
         if name not in asked:
             asked.add(name)
             check(len(asked), MAX_FILES, "references to other files")
-            if found := _find(path.parent, name):
+            if found := find(path.parent, name):
                 size += found.stat().st_size
                 check(size, MAX_BYTES, "bytes with its side files")
                 side_files[name] = found.read_bytes()
@@ -86,7 +91,7 @@ def _pack_path(path: Path, contents: Callable[[Path], bytes]) -> Upload:
     return Upload(model.name, model.data, side_files)
 
 
-def _find(folder: Path, name: str) -> Path | None:
+def find_side_file(folder: Path, name: str) -> Path | None:
     """Look in the model's folder, and for an image also in its parent; never anywhere else.
 
     A model may come from a stranger, and what it names is sent to the server. An absolute path is
@@ -110,8 +115,13 @@ def _entry(folder: Path, name: str) -> Path:
     """`folder / name` in whatever case it exists, as on the systems where models are made."""
     if os.path.exists(folder / name) or not os.path.isdir(folder):
         return folder / name
-    alike = (entry for entry in os.listdir(folder) if entry.lower() == name.lower())
-    return folder / min(alike, default=name)
+    return folder / _spellings(folder.absolute(), folder.stat().st_ctime_ns).get(name.lower(), name)
+
+
+@lru_cache(maxsize=8)
+def _spellings(folder: Path, changed: int) -> dict[str, str]:
+    """Kept until the folder changes, or each of 100,000 models in it would list them all."""
+    return {entry.lower(): entry for entry in sorted(os.listdir(folder), reverse=True)}
 
 
 def _pack_tensors(path: Path) -> Upload:

@@ -1,5 +1,6 @@
 """A file in memory, with the side files that it may refer to."""
 
+import hashlib
 import posixpath
 import re
 from collections.abc import Mapping
@@ -32,6 +33,12 @@ class Upload:
     def size(self) -> int:
         """In bytes, with the side files."""
         return len(self.data) + sum(map(len, self.side_files.values()))
+
+    def digest(self) -> str:
+        """A hash of the format, the content and the side files, but not of the name."""
+        files = [(self.suffix, self.data), *sorted(self.side_files.items())]
+        digests = [(name, hashlib.sha256(data).hexdigest()) for name, data in files]
+        return hashlib.sha256(ascii(digests).encode()).hexdigest()
 
     def side_file(self, reference: str) -> bytes | None:
         """The side file that a model means: by path, then in any case, then by base name."""
