@@ -1,30 +1,137 @@
 """The commands that work on whole folders."""
 
-import asyncio
+import argparse
+import json
+import os
 import sys
 from argparse import Namespace
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
+from ..serve import ServerError
+from ..serve.jobs.files import is_shape
+from ..serve.jobs.pipeline import Limits
 from .arguments import ENGINE, MODEL, QUESTION, UP, Commands
-from .loading import ask_options, open_service
+from .loading import ask_options, hide_loading_bars
+
+_ERRORS_SHOWN = 3
+
+_READING = argparse.ArgumentParser(add_help=False)
+_READING.add_argument("folder", type=Path)
+_READING.add_argument(
+    "--readers",
+    type=int,
+    default=Limits.readers,
+    metavar="N",
+    help="processes that decode files (default here: %(default)s)",
+)
+_READING.add_argument(
+    "--time-limit",
+    type=float,
+    default=Limits.time_limit,
+    metavar="SECONDS",
+    help="for decoding one file (default: %(default)g)",
+)
 
 
 def caption(arguments: Namespace) -> None:
-    """Ask one question about every 3D file in a folder."""
-    from ..serve.folder import caption_files, find_shapes
+    """Ask one question about every 3D file in a folder. Run it again to resume."""
+    options = ask_options(arguments)
+    limits = Limits(arguments.readers, arguments.time_limit, arguments.in_flight)
+    if arguments.ray is None:
+        if arguments.ray_workers is not None:
+            raise ValueError("--ray-workers needs --ray.")
+        from ..serve.jobs.captioner import run_here as run
+    elif find_spec("ray") and find_spec("pyarrow"):
+        from ..serve.jobs.cluster import run_on_ray
 
-    files, options = find_shapes(arguments.folder), ask_options(arguments)
-    with (
-        open_service(arguments) as service,
-        arguments.out.open("x", encoding="utf-8") as out,
-    ):
-        job = caption_files(service, arguments.folder, files, arguments.question, options, out)
-        failures = asyncio.run(job)
-    print(f"Wrote {len(files)} lines to {arguments.out}, {failures} with errors.", file=sys.stderr)
+        run = partial(run_on_ray, address=arguments.ray, workers=arguments.ray_workers)
+    else:
+        raise ServerError('Ray Data is not installed; add it with pip install ".[ray]".')
+    from ..serve.jobs.caption import Job, caption_folder
+
+    hide_loading_bars()
+    job = Job(
+        arguments.folder,
+        arguments.question,
+        options,
+        arguments.model,
+        arguments.dtype,
+        arguments.engine,
+        arguments.engine_settings,
+        limits,
+    )
+    written, kept, errors = caption_folder(job, arguments.out, run)
+    earlier = f", which now has {kept + written}" if kept else ""
+    print(
+        f"Wrote {written} lines to {arguments.out}{earlier}, {errors} with errors.", file=sys.stderr
+    )
+
+
+def csv(arguments: Namespace) -> None:
+    """Turn the lines that caption wrote into a table for a spreadsheet."""
+    from ..serve.jobs.table import write_csv
+
+    rows = write_csv(arguments.captions, arguments.out)
+    print(f"Wrote {rows} rows to {arguments.out}.", file=sys.stderr)
+
+
+def search(arguments: Namespace) -> None:
+    """Rank the 3D files in a folder by how well they match some words, or another file."""
+    limits = Limits(arguments.readers, arguments.time_limit)
+    from ..serve.jobs.search import search_folder
+
+    hide_loading_bars()
+    query = _file_or_text(arguments.query, arguments.folder)
+    matches, errors = search_folder(
+        arguments.folder, query, arguments.top, arguments.model, arguments.up, limits
+    )
+    if errors:
+        listed = [f"{_shown(name)}: {error}" for name, error in errors.items()]
+        listed = listed if arguments.errors else listed[:_ERRORS_SHOWN]
+        more = ", and --errors lists them all" if len(listed) < len(errors) else ""
+        print(*listed, f"Files left out: {len(errors)}{more}.", sep="\n", file=sys.stderr)
+    if arguments.json:
+        print(json.dumps([match._asdict() for match in matches]))
+        return
+    for name, score in matches:
+        print(f"{score:6.3f}  {_shown(name)}")
+
+
+def _shown(name: str) -> str:
+    return name if name.isprintable() else ascii(name)
+
+
+def _file_or_text(query: str, folder: Path) -> str | Path:
+    """A path may be given as the results print it: from the folder."""
+    path = Path(query)
+    found = next(filter(os.path.isfile, (path, folder / path)), None)
+    if found and path.suffix:
+        return found
+    return path if is_shape(path) else query
 
 
 def register(commands: Commands) -> None:
-    add = commands.add(caption, MODEL, ENGINE, UP, QUESTION)
-    add("folder", type=Path)
-    add("--out", type=Path, required=True, help="a new JSON Lines file")
+    add = commands.add(caption, _READING, MODEL, ENGINE, UP, QUESTION)
+    add("--out", type=Path, required=True, help="a JSON Lines file: new, or this job's own")
     add("--question", default="Describe this object.")
+    add("--in-flight", type=int, metavar="N", help="files under way at once (default: by engine)")
+    add(
+        "--ray",
+        nargs="?",
+        const="auto",
+        metavar="ADDRESS",
+        help="run on a Ray cluster (default: the one that this machine belongs to)",
+    )
+    add("--ray-workers", type=int, metavar="N", help="default: one a GPU, or else one a machine")
+
+    add = commands.add(csv)
+    add("captions", type=Path, help="a JSON Lines file from caption")
+    add("--out", type=Path, required=True, help="a new CSV file")
+
+    add = commands.add(search, _READING, MODEL, UP)
+    add("query", help="words, or a 3D file")
+    add("--top", type=int, default=10, metavar="N", help="how many files to list (default: 10)")
+    add("--json", action="store_true")
+    add("--errors", action="store_true", help="list every file that could not be read")

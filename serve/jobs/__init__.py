@@ -1,0 +1,1 @@
+"""Work on whole folders: captions, and search."""

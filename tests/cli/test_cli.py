@@ -66,7 +66,7 @@ def test_caption_lists_every_file_and_overwrites_nothing(run, ask, tiny_model, m
     assert lines.keys() == {"bad.GLB"} | {f"deep/{path.name}" for path in meshes.iterdir()}
     assert "bad.GLB" in lines["bad.GLB"]["error"]
     assert lines["deep/mug.ply"]["token_ids"] == json.loads(ask("--json")[1])["token_ids"]
-    assert run(*command)[0] == 1
+    assert run(*command)[0] == 1  # with other settings
     assert out.read_text() == written
 
 
