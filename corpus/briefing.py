@@ -39,11 +39,12 @@ one or two sentences:
 "function": what it is for, and which design features make that possible.
 "interaction": how its structure decides the way a person handles it, as cause and effect.
 "conclusion": the answer to the question, complete without the other three.
-Agree with the facts, and invent no colours, brands or measurements. Write as if looking at the \
-object: never mention the facts, a caption or pictures."""
+Agree with the facts, and invent no colours or brands. The proportions have no unit, so never \
+quote them. Write as if looking at the object: never mention the facts, a caption or pictures."""
 _EXAMPLE_REQUEST = """\
 Kind: stapler
 Form: long
+Proportions: length 1.00, depth 0.25, height 0.40
 Main colour: black
 Question: How would a person use this object?"""
 _EXAMPLE = {
@@ -53,8 +54,10 @@ _EXAMPLE = {
     "conclusion": "Slide paper between the stapler's arm and base, then press the arm down.",
 }
 _MOTIONS = {"revolute": "turns on a hinge", "prismatic": "slides", "fixed": "does not move"}
+#: Refusals, and words that give the briefing away.
 _GIVEAWAY = re.compile(
-    r"\b(the (given |provided )?caption|(given|provided) facts|as an AI|I(['\u2019]m| am) sorry)\b",
+    r"\b(as an AI|I(['\u2019]m| am) sorry|the (given |provided )?caption|(given|provided) facts"
+    r"|(length|depth|height)( of| is)? [01]\.\d\d)\b",
     re.I,
 )
 _VIEW_SIDE = 336
@@ -97,7 +100,7 @@ def facts(entry: Entry, points: np.ndarray) -> str:
         "Caption": entry.caption,
         "Form": form_word(points[:, :3]),
         "Proportions": f"length {length:.2f}, depth {depth:.2f}, height {height:.2f}",
-        "Main colour": color_word(points[:, 3:]) if entry.has_color else "unknown",
+        "Main colour": color_word(_outside(points)[:, 3:]) if entry.has_color else "unknown",
         "Parts": "; ".join(_describe_parts(entry.parts, points[:, 2])),
     }
     return "\n".join(f"{name}: {value}" for name, value in lines.items() if value)
@@ -119,6 +122,17 @@ def briefing(
         say("assistant", json.dumps(_EXAMPLE)),
         say("user", content),
     ]
+
+
+def _outside(points: np.ndarray) -> np.ndarray:
+    """The points seen from above and from four sides. Hidden faces can outweigh a car's paint."""
+    cells = np.rint(points[:, :3] * np.sqrt(len(points)) / 8).astype(np.int64)
+    seen = []
+    for axis, sign in (0, 1), (0, -1), (1, 1), (1, -1), (2, 1):
+        order = np.argsort(-sign * points[:, axis])
+        rays = np.delete(cells, axis, axis=1)[order] @ [1 << 20, 1]
+        seen.append(order[np.unique(rays, return_index=True)[1]])
+    return points[np.concatenate(seen)]
 
 
 def _describe_parts(parts: list[dict[str, Any]], heights: np.ndarray) -> list[str]:

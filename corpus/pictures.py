@@ -17,5 +17,6 @@ def png_url(picture: np.ndarray) -> str:
 
 def contact_sheet(points: np.ndarray, side: int) -> np.ndarray:
     """Four views, two by two."""
-    views = splat_views(points, 4, side)
+    # More points than this are drawn smaller than a pixel, and leave holes.
+    views = splat_views(points[:: max(len(points) * 6 // side**2, 1)], 4, side)
     return np.vstack([np.hstack(list(views[:2])), np.hstack(list(views[2:]))])

@@ -75,7 +75,7 @@ def build_page(review: Review) -> gr.Blocks:
             with gr.Column():
                 boxes = [gr.Textbox(label=name, interactive=True, lines=2) for name in _FIELDS]
                 with gr.Row():
-                    keep = gr.Button("Accept, with any edits", variant="primary")
+                    keep = gr.Button("Accept as shown", variant="primary")
                     drop = gr.Button("Reject", variant="stop")
                 with gr.Row():
                     back, forth = gr.Button("Previous", size="sm"), gr.Button("Next", size="sm")

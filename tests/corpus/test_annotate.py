@@ -1,9 +1,10 @@
 import json
 
+import numpy as np
 import pytest
 from filelock import FileLock
-from shapechat.corpus.briefing import Annotation
-from shapechat.corpus.shards import shard_names
+from shapechat.corpus.briefing import Annotation, facts
+from shapechat.corpus.shards import Entry, shard_names
 from shapechat.corpus.store import append_review, read_records
 
 from .helpers import build_boxes, mock_endpoint, refusal, run, write_box
@@ -65,6 +66,15 @@ def test_the_model_gets_facts_parts_and_views(tmp_path, mock):
     }
 
 
+def test_the_colour_is_that_of_the_outside():
+    ball = np.random.default_rng(0).normal(size=(6000, 3))
+    ball /= np.linalg.norm(ball, axis=1, keepdims=True)
+    points = np.hstack([ball * 0.8, np.full((6000, 3), 0.5)])
+    points[:2000] = np.hstack([ball[:2000], np.tile([1, 0, 0], (2000, 1))])
+    entry = Entry("a", "s", "ball", None, "a", True, None, [])
+    assert "Main colour: red" in facts(entry, points)
+
+
 def test_only_a_key_meant_for_the_endpoint_is_sent(tmp_path, mock, monkeypatch):
     corpus = build_boxes(tmp_path, ["bin", "tin"])
     monkeypatch.setenv("OPENAI_API_KEY", "for-another-server")
@@ -96,6 +106,7 @@ def test_nothing_is_sent_when_nothing_good_could_come_of_it(tmp_path, mock, caps
         {"conclusion": " "},
         {"conclusion": "<think>Hm.</think> Yes."},
         {"conclusion": "The caption says that it is a box."},
+        {"recognition": "It is a box with a length of 0.45."},
         {"interaction": ["Lift", "it", "up"]},
     ],
 )
