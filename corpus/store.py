@@ -40,9 +40,14 @@ class StoredRecord:
 
 def read_records(corpus: Path, shard: str) -> list[StoredRecord]:
     """The records to use: with reviewers' edits applied, and without the rejected ones."""
-    reviews = read_reviews(corpus, shard)
-    records = (reviews.get(r.key, r) if reviews else r for r in original_records(corpus, shard))
-    return [stored for stored in records if stored.review != "rejected"]
+    reviews, kept, rejected = read_reviews(corpus, shard), [], False
+    for original in original_records(corpus, shard):
+        stored = reviews.get(original.key, original) if reviews else original
+        # The rest of a conversation may refer to a rejected turn.
+        rejected = stored.review == "rejected" or (rejected and stored.turn > 0)
+        if not rejected:
+            kept.append(stored)
+    return kept
 
 
 def original_records(corpus: Path, shard: str) -> Iterator[StoredRecord]:
@@ -92,9 +97,11 @@ def _parse(row: dict[str, Any]) -> StoredRecord:
     texts = [row["object"], row["question"], row["conclusion"], *(steps or ())]
     if not all(isinstance(text, str) for text in texts):
         raise ValueError("its object, question, steps and conclusion are not all strings")
-    record = Record(row["question"], steps and Steps(*steps), row["conclusion"])
+    record = Record(row["question"], Steps(*steps) if steps else None, row["conclusion"])
+    if not isinstance(turn := row.get("turn", 0), int):
+        raise ValueError("its turn is not a whole number")
     subset = _one_of(row, "subset", SUBSETS)
-    return StoredRecord(row["object"], subset, record, row.get("source", ""), row.get("turn", 0))
+    return StoredRecord(row["object"], subset, record, row.get("source", ""), turn)
 
 
 def _one_of(row: dict[str, Any], name: str, choices: tuple[str, ...]) -> str:

@@ -38,6 +38,13 @@ def test_reviews_apply_and_leave_the_originals(tmp_path):
     assert list(original_records(tmp_path, "s")) == [FIRST, SECOND]
 
 
+def test_a_rejected_turn_takes_the_rest_of_its_conversation(tmp_path):
+    other = replace(FIRST, object="c")
+    append_records(tmp_path, "s", [FIRST, SECOND, other])
+    append_review(tmp_path, "s", FIRST, None)
+    assert read_records(tmp_path, "s") == [other]
+
+
 @pytest.mark.parametrize(("lost", "kept"), [(1, [FIRST, FIRST]), (20, [FIRST])])
 def test_a_write_cut_short_costs_only_its_own_line(tmp_path, lost, kept):
     append_records(tmp_path, "s", [FIRST, FIRST])
