@@ -30,7 +30,7 @@ class Case:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (self.label, *self.synonyms) if self.label else ()
+        return tuple(dict.fromkeys([self.label, *self.synonyms])) if self.label else ()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The seeded choice of what to ask about, and of which other object stands in for each."""
 
 import heapq
-import json
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..corpus.objects import CorpusError
+from ..corpus.objects import read_synonyms
 from ..corpus.records import Record
 from ..corpus.shards import Clouds, Entry, entry_for, read_entries, shard_names
 from ..corpus.splits import seeded_rank
@@ -34,6 +33,8 @@ class Sample:
     family: str
     has_color: bool = True
     synonyms: tuple[str, ...] = ()
+    #: The x, y and z extent in the file's units, which some models are told.
+    size: Sequence[float] | None = None
 
     def case(self, reasoning: str | None, answer: str) -> Case:
         return Case(self.record, self.label, reasoning, answer, self.synonyms)
@@ -96,24 +97,9 @@ def strangers(samples: Sequence[Sample], seed: int = 0) -> list[Sample]:
 def shuffled(samples: Sequence[Sample], seed: int = 0) -> list[Sample]:
     """The control: the same questions and references, each with a stranger's cloud."""
     return [
-        replace(sample, points=other.points, has_color=other.has_color)
+        replace(sample, points=other.points, has_color=other.has_color, size=other.size)
         for sample, other in zip(samples, strangers(samples, seed), strict=False)
     ]
-
-
-def read_synonyms(corpus: Path) -> dict[str, tuple[str, ...]]:
-    """Each label's other names, from the optional `synonyms.json`: a list of lists of labels."""
-    path = corpus / "synonyms.json"
-    try:
-        groups = json.loads(path.read_bytes()) if path.exists() else []
-    except ValueError:
-        groups = None
-    if not isinstance(groups, list) or not all(
-        isinstance(group, list) and all(isinstance(name, str) and name for name in group)
-        for group in groups
-    ):
-        raise CorpusError(f"{path} is not a JSON list of lists of labels.")
-    return {name: tuple(n for n in group if n != name) for group in groups for name in group}
 
 
 def _entries(corpus: Path, split: str | None) -> Iterator[Entry]:
@@ -126,6 +112,15 @@ def _load(corpus: Path, chosen: list[tuple[Entry, Record]]) -> list[Sample]:
     entries = sorted({entry for entry, _ in chosen}, key=lambda entry: entry.shard)
     points = {entry: clouds.points(entry) for entry in entries}
     return [
-        Sample(e.id, r, points[e], e.label, e.family, e.has_color, synonyms.get(e.label or "", ()))
-        for e, r in chosen
+        Sample(
+            entry.id,
+            record,
+            points[entry],
+            entry.label,
+            entry.family,
+            entry.has_color,
+            synonyms.get(entry.label or "", ()),
+            entry.size,
+        )
+        for entry, record in chosen
     ]
