@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch
 BIN := .venv/bin
 
-.PHONY: demo test lint proto vllm-cpu soak bench-kernels bench-serve bench-accuracy
+.PHONY: demo test lint proto vllm-cpu soak bench-kernels bench-serve bench-accuracy bench-jobs bench-training
 
 demo: .venv/installed
 	$(BIN)/shapechat demo $(ARGS)
@@ -34,6 +34,14 @@ bench-serve: .venv/installed-bench
 
 bench-accuracy: .venv/installed-bench
 	$(BIN)/python -m bench.accuracy $(ARGS)
+	$(BIN)/python -m bench.parts $(ARGS)
+	$(BIN)/python -m bench.conversation $(ARGS)
+
+bench-jobs: .venv/installed-bench
+	$(BIN)/python -m bench.jobs $(ARGS)
+
+bench-training: .venv/installed-bench
+	$(BIN)/python -m bench.training $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -11,6 +11,7 @@ from shapechat.model.checkpoint import load_tokenizer, locate
 from shapechat.model.modeling import ShapeChatModel, pick_device
 from shapechat.model.prompt import PromptBuilder
 from shapechat.model.tower import model_input
+from shapechat.shapes import load_cloud
 from torch.nn.utils.rnn import pad_sequence
 
 
@@ -41,15 +42,18 @@ class Generate:
     def run(self, requests, batch=1, max_tokens=512):
         """Answer (path, question, history) requests in static batches."""
         started, stop, tokens = time.perf_counter(), self.prompts.stop_id, 0
+        tower = self.model.config.tower_config
         for first in range(0, len(requests), batch):
             group = requests[first : first + batch]
-            rows = [torch.tensor(self.prompts.build(h, q).ids) for _, q, h in group]
+            clouds = [load_cloud(path, tower.points) for path, *_ in group]
+            rows = [
+                torch.tensor(self.prompts.build(history, question, size=cloud.upright_size).ids)
+                for (_, question, history), cloud in zip(group, clouds, strict=True)
+            ]
             inputs = {
                 "input_ids": pad_sequence(rows, True, stop, "left"),
                 "attention_mask": pad_sequence([torch.ones_like(r) for r in rows], True, 0, "left"),
-                "points": torch.stack(
-                    [model_input(p, self.model.config.tower_config) for p, *_ in group]
-                ),
+                "points": torch.stack([model_input(cloud, tower) for cloud in clouds]),
             }
             output = self.model.generate(
                 **{name: tensor.to(self.model.device) for name, tensor in inputs.items()},

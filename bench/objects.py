@@ -1,11 +1,13 @@
-"""Real objects from a corpus folder, saved as the files that a user would send."""
+"""Real objects from a corpus folder, and the forms in which a user would send them."""
 
 import os
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import trimesh
+from scipy.stats import binomtest
 from shapechat.corpus.objects import read_objects
 from shapechat.train.recipe import read_recipe
 
@@ -17,12 +19,25 @@ def corpus_folder():
 
 
 def objects(split):
-    """One object from each family, in a seeded order."""
+    """One object from each family of "train", "validation" or "test", in a seeded order."""
+    recipe = read_recipe("default")
     found = read_objects(
-        corpus_folder(), test_shards=read_recipe("default").test_shards, split=split
+        corpus_folder(), test_shards=recipe.test_shards, split=split.replace("validation", "train")
     )
+    if split == "validation":
+        found = [item for item in found if item.shard in recipe.validation_shards]
     shuffled = [found[index] for index in np.random.default_rng(0).permutation(len(found))]
     return list({item.family: item for item in shuffled}.values())
+
+
+def common_labels():
+    """Those with five or more training families."""
+    counts = Counter(item.label for item in objects("train"))
+    return {label for label, count in counts.items() if count >= 5}
+
+
+def source(item):
+    return item.points if item.has_color else item.points[:, :3]
 
 
 def save(items, folder):
@@ -32,3 +47,11 @@ def save(items, folder):
         colors = (item.points[:, 3:] * 255).round().astype("uint8") if item.has_color else None
         trimesh.PointCloud(item.points[:, :3], colors).export(path)
     return paths
+
+
+def share(flags):
+    """With its 95% Wilson interval."""
+    if not len(flags):
+        return "none"
+    low, high = binomtest(int(sum(flags)), len(flags)).proportion_ci(method="wilson")
+    return f"{np.mean(flags):.1%} ({low * 100:.0f} to {high * 100:.0f}) of {len(flags)}"

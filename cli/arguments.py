@@ -15,7 +15,7 @@ def port(text: str) -> int:
     return int(text)
 
 
-def _words(text: str) -> list[str]:
+def words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
 
 
@@ -25,14 +25,15 @@ def _settings(text: str) -> dict[str, Any]:
     return settings
 
 
-MODEL, ENGINE, UP, QUESTION = (argparse.ArgumentParser(add_help=False) for _ in range(4))
-MODEL.add_argument("--model", help="a folder or hub id (default: the packaged model)")
-MODEL.add_argument(
+DTYPE, ENGINE, UP, QUESTION = (argparse.ArgumentParser(add_help=False) for _ in range(4))
+DTYPE.add_argument(
     "--dtype",
     choices=["auto", "float32", "bfloat16", "float16"],
     default="auto",
     help="the decoder's type (default: bfloat16 where the hardware has it)",
 )
+MODEL = argparse.ArgumentParser(add_help=False, parents=[DTYPE])
+MODEL.add_argument("--model", help="a folder or hub id (default: the packaged model)")
 ENGINE.add_argument(
     "--engine",
     choices=["auto", "local", "vllm"],
@@ -47,7 +48,7 @@ ENGINE.add_argument(
     help='for vLLM, its engine arguments, such as {"tensor_parallel_size": 2}',
 )
 UP.add_argument("--up", choices=UP_AXES, help="the file's up axis (default: the format's)")
-QUESTION.add_argument("--labels", type=_words, default=[], help="words to rank, as a,b,c")
+QUESTION.add_argument("--labels", type=words, default=[], help="words to rank, as a,b,c")
 QUESTION.add_argument("--max-tokens", type=int, default=DEFAULT_MAX_TOKENS)
 QUESTION.add_argument("--no-reasoning", action="store_true", help="answer straight away")
 

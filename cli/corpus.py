@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .arguments import UP, Commands, port
+from .arguments import UP, Commands, port, words
 
 if TYPE_CHECKING:
     from ..corpus.build import Source
@@ -125,6 +125,17 @@ def gapartnet(arguments: Namespace) -> None:
     _build(arguments, lambda: gapartnet_source(arguments.folder))
 
 
+def compose(arguments: Namespace) -> None:
+    """Copy a labelled corpus into splits, with records written from templates."""
+    from ..corpus.templated import compose_corpus
+
+    settings = {name: getattr(arguments, name) for name in ("test_shards", "generated", "seed")}
+    counts = compose_corpus(arguments.corpus, arguments.out, **settings)
+    print(
+        f"{arguments.out} has {', '.join(f'{n:,} {split}' for split, n in counts.items())} objects."
+    )
+
+
 def annotate(arguments: Namespace) -> None:
     """Have a language model write three steps and a conclusion for each object."""
     from ..corpus.annotate import annotate_corpus
@@ -187,6 +198,12 @@ def register(commands: Commands) -> None:
         default="folder",
         help="where the table gives none: the first subfolder (default), or the file's name",
     )
+
+    add = corpus.add(compose, SEED)
+    add("corpus", type=Path)
+    add("--out", type=Path, required=True, metavar="CORPUS", help="a new folder")
+    add("--test-shards", type=words, default=[], help="as a,b,c, if it has no splits of its own")
+    add("--generated", type=number(int, 0), default=0, help="objects to build and add (default: 0)")
 
     importers = corpus.group("import", "Make a corpus from a public dataset.")
     add = importers.add(instructions, _NEW, UP, SEED)

@@ -13,7 +13,7 @@ from ..serve import ServerError
 from ..serve.jobs.files import is_shape
 from ..serve.jobs.pipeline import Limits
 from .arguments import ENGINE, MODEL, QUESTION, UP, Commands
-from .loading import ask_options, hide_loading_bars
+from .loading import ask_options, heavy_imports, hide_loading_bars
 
 _ERRORS_SHOWN = 3
 
@@ -42,7 +42,8 @@ def caption(arguments: Namespace) -> None:
     if arguments.ray is None:
         if arguments.ray_workers is not None:
             raise ValueError("--ray-workers needs --ray.")
-        from ..serve.jobs.captioner import run_here as run
+        with heavy_imports():
+            from ..serve.jobs.captioner import run_here as run
     elif find_spec("ray") and find_spec("pyarrow"):
         from ..serve.jobs.cluster import run_on_ray
 
@@ -80,9 +81,9 @@ def csv(arguments: Namespace) -> None:
 def search(arguments: Namespace) -> None:
     """Rank the 3D files in a folder by how well they match some words, or another file."""
     limits = Limits(arguments.readers, arguments.time_limit)
-    from ..serve.jobs.search import search_folder
+    with heavy_imports():
+        from ..serve.jobs.search import search_folder
 
-    hide_loading_bars()
     query = _file_or_text(arguments.query, arguments.folder)
     matches, errors = search_folder(
         arguments.folder, query, arguments.top, arguments.model, arguments.up, limits

@@ -3,7 +3,8 @@
 import atexit
 import gc
 from argparse import Namespace
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from ..serve import Options
@@ -23,16 +24,24 @@ def hide_loading_bars() -> None:
     enable_progress_bars()
 
 
-def open_service(arguments: Namespace) -> "closing[ChatService]":
-    # These imports make a great many objects that live for good. Sweeping them would add a second
-    # to the start, and pauses to a server.
+@contextmanager
+def heavy_imports() -> Iterator[None]:
+    """They make a great many objects that live for good. Sweeping those would add a second to the
+    start, and pauses to a server."""
     gc.disable()
-    from ..serve.chat import ChatService
+    try:
+        yield
+        hide_loading_bars()
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.unfreeze)  # or extension modules report their objects as leaks
 
-    gc.freeze()
-    gc.enable()
-    atexit.register(gc.unfreeze)  # or extension modules report their objects as leaks
-    hide_loading_bars()
+
+def open_service(arguments: Namespace) -> "closing[ChatService]":
+    with heavy_imports():
+        from ..serve.chat import ChatService
+
     return closing(
         ChatService(
             arguments.model,

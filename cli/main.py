@@ -7,14 +7,14 @@ import sys
 from collections.abc import Sequence
 
 from ..serve.errors import ServerError
-from . import commands, corpus, demo, jobs, judge, train
+from . import commands, corpus, demo, experiment, jobs, judge, train
 from .arguments import Commands
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="shapechat", description="Chat about a 3D object.")
     declared = Commands(parser)
-    for module in commands, demo, jobs, corpus, train, judge:
+    for module in commands, demo, jobs, corpus, train, judge, experiment:
         module.register(declared)
     # One question never repays vLLM's start-up, so `ask` has no choice of engine.
     parser.set_defaults(engine="local", engine_settings={})

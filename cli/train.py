@@ -18,6 +18,6 @@ def train(arguments: Namespace) -> None:
 
 def register(commands: Commands) -> None:
     add = commands.add(train)
-    add("recipe", help='a TOML file, or "default"')
+    add("recipe", help='a TOML file, or a packaged recipe such as "default" or "finetune"')
     add("--corpus", type=Path, required=True, help="a folder of shards")
     add("--out", type=Path, required=True, help="the run's folder; an unfinished run continues")

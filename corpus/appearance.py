@@ -1,21 +1,55 @@
 """Words for what a cloud looks like, measured from its points."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-#: The colour word of an object without colour.
+#: The colour word of an object without colour, and the accent of one with a single colour.
 PLAIN = "plain"
-FORMS = ("tall", "long", "flat", "thin", "wide", "compact")
-
-_HUES = ["red", "orange", "yellow", "green", "blue", "purple", "pink", "red"]
+_HUES = ("red", "orange", "yellow", "green", "blue", "purple", "pink")
 _HUE_EDGES = [14, 42, 68, 170, 255, 295, 342]
+COLORS = (*_HUES, "black", "white", "grey", "brown", "beige")
+_ACCENT_SHARE = 0.18
+_SUPPORTS = {2: "two", 3: "three", 4: "four"}
+
+Array = NDArray[np.float32]
 
 
-def color_word(rgb: NDArray[np.float32]) -> str:
-    """The commonest basic colour among [N, 3] values from 0 to 1."""
+class Look(NamedTuple):
+    """One word for each trait."""
+
+    color: str
+    accent: str
+    form: str
+    base: str
+    top: str
+    balance: str
+
+
+#: The words that each trait can take.
+TRAITS = {
+    "color": (*COLORS, PLAIN),
+    "accent": (*COLORS, PLAIN),
+    "form": ("tall", "long", "flat", "thin", "wide", "compact"),
+    "base": ("broad", "narrow", *_SUPPORTS.values(), "several"),
+    "top": ("open", "level", "pointed", "uneven"),
+    "balance": ("steady", "unstable"),
+}
+
+
+def measure_look(points: Array, has_color: bool) -> Look:
+    """The traits of a Z-up [N, 6] cloud, whichever way it faces."""
+    xyz = _squared_up(points[:, :3])
+    colors = color_words(points[outside(points), 3:]) if has_color else (PLAIN, PLAIN)
+    return Look(*colors, form_word(xyz), _base_word(xyz), _top_word(xyz), _balance_word(xyz))
+
+
+def color_words(rgb: Array) -> tuple[str, str]:
+    """The commonest basic colour among [N, 3] values from 0 to 1, and any that rivals it."""
     red, green, blue = rgb.T
-    value = rgb.max(1)
-    chroma = value - rgb.min(1)
+    value = np.maximum(np.maximum(red, green), blue)
+    chroma = value - np.minimum(np.minimum(red, green), blue)
     hue = np.degrees(np.arctan2(np.sqrt(3) * (green - blue), 2 * red - green - blue)) % 360
     warm = (hue >= 10) & (hue < 50)
     neutral = chroma < np.maximum(0.18 * value, 0.06)
@@ -27,18 +61,29 @@ def color_word(rgb: NDArray[np.float32]) -> str:
             warm & (value < 0.72),
             warm & (chroma < 0.5 * value),
         ],
-        ["black", "white", "grey", "brown", "beige"],
-        np.array(_HUES)[np.digitize(hue, _HUE_EDGES)],
+        range(len(_HUES), len(COLORS)),
+        np.digitize(hue, _HUE_EDGES) % len(_HUES),
     )
-    names, counts = np.unique(words, return_counts=True)
-    return str(names[counts.argmax()])
+    shares = np.bincount(words, minlength=len(COLORS)) / len(words)
+    first, second = np.argsort(-shares, kind="stable")[:2]
+    return COLORS[first], COLORS[second] if shares[second] >= _ACCENT_SHARE else PLAIN
 
 
-def form_word(xyz: NDArray[np.float32]) -> str:
+def outside(points: Array) -> NDArray[np.intp]:
+    """The rows seen from above and from four sides. Hidden faces can outweigh a car's paint."""
+    cells = np.rint(points[:, :3] * np.sqrt(len(points)) / 8).astype(np.int64)
+    seen = []
+    for axis, sign in (0, 1), (0, -1), (1, 1), (1, -1), (2, 1):
+        order = np.argsort(-sign * points[:, axis])
+        rays = np.delete(cells, axis, axis=1)[order] @ [1 << 20, 1]
+        seen.append(order[np.unique(rays, return_index=True)[1]])
+    return np.concatenate(seen)
+
+
+def form_word(xyz: Array) -> str:
     """The proportions of a Z-up cloud, whichever way it faces."""
-    floor = xyz[:, :2] - xyz[:, :2].mean(0)
-    depth, length = np.sort(np.ptp(floor @ np.linalg.eigh(floor.T @ floor)[1], axis=0))
-    height = np.ptp(xyz[:, 2])
+    *floor, height = np.ptp(_squared_up(xyz), axis=0)
+    depth, length = sorted(floor)
     if height > 1.5 * length:
         return "tall"
     if length > 2 * max(depth, height):
@@ -48,3 +93,52 @@ def form_word(xyz: NDArray[np.float32]) -> str:
     if depth < 0.3 * height:
         return "thin"
     return "wide" if length > 1.4 * height else "compact"
+
+
+def _squared_up(xyz: Array) -> Array:
+    """Turned about Z to its smallest footprint, with its least corner at the origin."""
+    turned = np.exp(1j * np.radians(np.arange(0, 90, 7.5)))[:, None] * (xyz[:, 0] + 1j * xyz[:, 1])
+    floor = turned[(np.ptp(turned.real, axis=1) * np.ptp(turned.imag, axis=1)).argmin()]
+    xyz = np.column_stack([floor.real, floor.imag, xyz[:, 2]]).astype(np.float32)
+    return xyz - xyz.min(0)
+
+
+def _in_unit_cube(xyz: Array) -> Array:
+    return xyz / xyz.max(0).clip(1e-6)
+
+
+def _base_word(xyz: Array) -> str:
+    """How many separate supports reach the ground, or how wide the only one is."""
+    unit = _in_unit_cube(xyz)
+    for level in 0.14, 0.07:
+        feet = unit[unit[:, 2] < level, :2][:256]
+        linked = np.linalg.norm(feet[:, None] - feet, axis=-1) < 0.2
+        names = np.arange(len(feet))
+        while (names != (least := np.where(linked, names, len(feet)).min(1))).any():
+            names = least
+        sizes = np.bincount(names)
+        if (count := int((sizes >= max(2, sizes.max() / 6)).sum())) > 1:
+            return _SUPPORTS.get(count, "several")
+    return "narrow" if np.ptp(unit[unit[:, 2] < 0.07, :2], axis=0).prod() < 0.25 else "broad"
+
+
+def _top_word(xyz: Array) -> str:
+    """From a map of heights seen from above."""
+    unit = _in_unit_cube(xyz)
+    if np.ptp(unit[unit[:, 2] > 0.9, :2], axis=0).max() < 0.45:
+        return "pointed"
+    heights = np.zeros((7, 7))
+    np.maximum.at(heights, tuple((unit[:, :2].T * 6.999).astype(int)), unit[:, 2])
+    rim = min(
+        side.max() for side in (heights[:3, 3], heights[4:, 3], heights[3, :3], heights[3, 4:])
+    )
+    if rim > 0.75 and heights[3, 3] < rim - 0.3:
+        return "open"
+    return "level" if (heights > 0.92).mean() > 0.55 else "uneven"
+
+
+def _balance_word(xyz: Array) -> str:
+    """Whether a shell of this shape would right itself from a tilt of 15 degrees."""
+    centre, feet = xyz.mean(0), xyz[xyz[:, 2] <= 0.06 * xyz[:, 2].max(), :2]
+    margin = min(*(centre[:2] - feet.min(0)), *(feet.max(0) - centre[:2]))
+    return "steady" if margin > np.tan(np.radians(15)) * centre[2] else "unstable"

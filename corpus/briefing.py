@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import model_validator
 
 from ..shapes.splat import splat_views
-from .appearance import color_word, form_word
+from .appearance import measure_look
 from .endpoint import Messages, say
 from .pictures import png_url
 from .records import Record, tidy_record
@@ -95,12 +95,13 @@ def facts(entry: Entry, points: np.ndarray) -> str:
     """What was given about an object, and what can be measured."""
     size = np.array(entry.size) if entry.size else np.ptp(points[:, :3], axis=0)
     length, depth, height = np.array([max(size[:2]), min(size[:2]), size[2]]) / size.max()
+    look = measure_look(points, entry.has_color)
     lines = {
         "Kind": entry.label,
         "Caption": entry.caption,
-        "Form": form_word(points[:, :3]),
+        "Form": look.form,
         "Proportions": f"length {length:.2f}, depth {depth:.2f}, height {height:.2f}",
-        "Main colour": color_word(_outside(points)[:, 3:]) if entry.has_color else "unknown",
+        "Main colour": look.color if entry.has_color else "unknown",
         "Parts": "; ".join(_describe_parts(entry.parts, points[:, 2])),
     }
     return "\n".join(f"{name}: {value}" for name, value in lines.items() if value)
@@ -122,17 +123,6 @@ def briefing(
         say("assistant", json.dumps(_EXAMPLE)),
         say("user", content),
     ]
-
-
-def _outside(points: np.ndarray) -> np.ndarray:
-    """The points seen from above and from four sides. Hidden faces can outweigh a car's paint."""
-    cells = np.rint(points[:, :3] * np.sqrt(len(points)) / 8).astype(np.int64)
-    seen = []
-    for axis, sign in (0, 1), (0, -1), (1, 1), (1, -1), (2, 1):
-        order = np.argsort(-sign * points[:, axis])
-        rays = np.delete(cells, axis, axis=1)[order] @ [1 << 20, 1]
-        seen.append(order[np.unique(rays, return_index=True)[1]])
-    return points[np.concatenate(seen)]
 
 
 def _describe_parts(parts: list[dict[str, Any]], heights: np.ndarray) -> list[str]:

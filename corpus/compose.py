@@ -1,29 +1,37 @@
-"""Writing records for a labelled object, from facts about its kind and its measured appearance."""
+"""Writing conversations about an object, from what is seen of it and facts about its kind."""
 
-import tomllib
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from .appearance import PLAIN
-from .objects import CorpusError
+from .appearance import COLORS, PLAIN, Look
+from .kinds import UNKNOWN, known_kinds, read_table, unknown_kind
 from .records import Record, Steps
 
-_STEPS = Steps(
-    recognition=(
-        "It is {form} and {coloring_short}, with {likeness}the typical {label} outline: {features}."
-    ),
-    function="With these features it {role}.",
-    interaction="Because {cause}, you {use}.",
-)
-_FOLLOW_UP_CHANCE = 0.4
-_CASUAL_CHANCE = 0.15
+_T = TypeVar("_T")
+_MOST_TURNS, _FOLLOW_UP_CHANCE = 5, 0.68
+_CASUAL_CHANCE, _TYPO_CHANCE, _FRAMED_CHANCE = 0.25, 0.06, 0.3
 
 
-def _table(name: str) -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+@dataclass(frozen=True)
+class Sight:
+    """What a reply may say of one object."""
+
+    label: str
+    look: Look
+    #: The names of the parts found on it.
+    parts: tuple[str, ...] = ()
+    #: False when the label is only a guess.
+    sure: bool = True
+    #: Its width, depth and height, as the prompt states them.
+    size: tuple[str, ...] = ("1", "1", "1")
+
+
+def _pick(choices: Sequence[_T], rng: np.random.Generator) -> _T:
+    return choices[rng.integers(len(choices))]
 
 
 def _with_article(phrase: str) -> str:
@@ -31,52 +39,154 @@ def _with_article(phrase: str) -> str:
     return f"{'an' if vowel_sound else 'a'} {phrase}"
 
 
-class Composer:
-    def __init__(self, labels: Iterable[str]) -> None:
-        table = _table("kinds.toml")
-        self._nouns: dict[str, str] = table["nouns"]
-        self._kinds = {
-            label: dict(zip(("features", "role", "cause", "use"), facts, strict=True))
-            for names, facts in table["kinds"].items()
-            for label in names.split(", ")
-        }
-        if unknown := sorted(set(labels) - self._kinds.keys()):
-            raise CorpusError(f"corpus/kinds.toml has no entry for the label {unknown[0]!r}.")
-        self._intents = list(_table("questions.toml").values())
-        weights = np.array([intent["weight"] for intent in self._intents])
-        self._chances = weights / weights.sum()
+def _listed(phrases: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
-    def conversation(
-        self, label: str, color: str, form: str, rng: np.random.Generator, *, sure: bool = True
-    ) -> list[Record]:
-        """One to three questions about an object, each on a different matter."""
-        fields = self._fields(label, color, form) | {
-            "likeness": "" if sure else "only a loose likeness to "
-        }
-        steps = Steps(*(step.format_map(fields) for step in _STEPS))
-        turns = min(rng.geometric(1 - _FOLLOW_UP_CHANCE), 3)
-        records: list[Record] = []
-        for index in rng.choice(len(self._intents), turns, replace=False, p=self._chances):
-            intent = self._intents[index]
-            question = str(rng.choice(intent["questions"]))
-            if rng.random() < _CASUAL_CHANCE:
-                question = question.lower().rstrip("?. ")
-            answer = intent["answer"] if records else intent.get("first", intent["answer"])
-            records.append(
-                Record(question, steps, (answer if sure else intent["unsure"]).format_map(fields))
-            )
+
+def _fill(template: str, fields: dict[str, str]) -> str:
+    """Fields may hold fields. Each sentence then gets its capital."""
+    while "{" in template:
+        template = template.format_map(fields)
+    return re.sub(r"(^|[.!?] )([a-z])", lambda found: found[1] + found[2].upper(), template)
+
+
+class Composer:
+    def __init__(self, labels: Iterable[str], subset: str = "all", sizes: bool = True) -> None:
+        """`subset` keeps only the questions on "whole" objects, or on their "parts"."""
+        self._kinds = {label: unknown_kind(label) for label in labels} | known_kinds()
+        self._labels, self._words = list(known_kinds()), read_table("phrases.toml")
+        self._intents = [
+            intent
+            for intent in read_table("questions.toml").values()
+            if subset in ("all", intent.get("subset", "whole")) and (sizes or "size" not in intent)
+        ]
+
+    def conversation(self, sight: Sight, rng: np.random.Generator) -> list[Record]:
+        """One question or several, each on a different matter, worded as people type."""
+        records, named = [], False
+        for intent in self._choose(
+            sight, min(rng.geometric(1 - _FOLLOW_UP_CHANCE), _MOST_TURNS), rng
+        ):
+            if "pairs" in intent:
+                record = self._aside(intent, rng)
+            else:
+                question = _pick(intent["questions"], rng)
+                record, named = self._record(sight, intent, question, named, rng), True
+            records.append(replace(record, question=self._reword(record.question, rng)))
         return records
 
-    def _fields(self, label: str, color: str, form: str) -> dict[str, str]:
-        noun, plain = self._nouns.get(label, label), color == PLAIN
-        fields = self._kinds[label] | {
-            "label": label,
-            "form": form,
-            "noun": noun,
-            "a_noun": _with_article(noun),
-            "a_described": _with_article(f"{form} {noun}" if plain else f"{form}, {color} {noun}"),
-            "coloring": "has no colour data" if plain else f"is mostly {color}",
-            "coloring_short": "uncoloured" if plain else f"mostly {color}",
+    def openings(self, sight: Sight, count: int, rng: np.random.Generator) -> list[Record]:
+        """First questions about the object that assume nothing of it, as they are listed."""
+        records = []
+        for intent in self._choose(sight, len(self._intents), rng):
+            if plain := [text for text in intent.get("questions", ()) if "{" not in text]:
+                records.append(self._record(sight, intent, _pick(plain, rng), False, rng))
+            if len(records) == count:
+                break
+        return records
+
+    def reply(self, sight: Sight, question: str) -> Record:
+        """The template for a listed question, or a summary for any other. It is a baseline."""
+        listed = (
+            intent for intent in self._usable(sight) if question in intent.get("questions", ())
+        )
+        intent = next(listed, read_table("questions.toml")["everything"])
+        record = self._record(sight, intent, "", False, np.random.default_rng(0))
+        return replace(record, question=question)
+
+    def _usable(self, sight: Sight) -> list[dict[str, Any]]:
+        known = self._kinds[sight.label].group != UNKNOWN
+        return [intent for intent in self._intents if known or intent.get("needs") != "kind"]
+
+    def _choose(self, sight: Sight, count: int, rng: np.random.Generator) -> list[dict[str, Any]]:
+        intents = self._usable(sight)
+        weights = np.array([intent["weight"] for intent in intents])
+        chosen = rng.choice(len(intents), min(count, len(intents)), False, weights / weights.sum())
+        return [intents[index] for index in chosen]
+
+    def _record(
+        self,
+        sight: Sight,
+        intent: dict[str, Any],
+        question: str,
+        named: bool,
+        rng: np.random.Generator,
+    ) -> Record:
+        (fields, truths), (asked, right) = self._describe(sight), self._premises(intent, sight, rng)
+        fields, truths = fields | asked, truths | right
+        steps = Steps(*(_fill(_case(step, truths), fields) for step in self._words["steps"]))
+        frame = self._words["frames"][intent["needs"]]["sure" if sight.sure else "unsure"][named]
+        answer = _fill(frame, fields | {"answer": _case(intent["answers"], truths)})
+        return Record(_fill(question, fields), steps, answer)
+
+    def _describe(self, sight: Sight) -> tuple[dict[str, str], set[str]]:
+        """The phrases that fill a template, and the conditions that hold for this object."""
+        kind, look, words = self._kinds[sight.label], sight.look, self._words
+        colors = "mostly {color}" + " with some {accent}" * (look.accent not in (PLAIN, look.color))
+        fields = kind.facts | look._asdict()
+        fields |= zip(("width", "depth", "height"), sight.size, strict=True)
+        fields |= {
+            "noun": kind.noun,
+            "a_noun": _with_article(kind.noun),
+            "it": f"this {kind.noun}" if sight.sure else "it",
+            "coloring": "uncoloured" if look.color == PLAIN else colors,
+            "stance": words["base"].get(look.base, "{base} {supports}"),
+            "crown": words["top"][look.top],
+            "parts": _listed([_with_article(part) for part in sight.parts]),
+            "motions": " ".join(words["motion"][part] for part in sight.parts),
         }
-        # A capitalised field name stands for the value at the start of a sentence.
-        return fields | {name.capitalize(): v[0].upper() + v[1:] for name, v in fields.items()}
+        if not sight.sure:
+            fields["supports"] = "supports"
+        truths = {*kind.affords, *sight.parts, look.balance, look.top, f"{look.base}_base"}
+        flags = {"sure": sight.sure, "parts": sight.parts, "plain": look.color == PLAIN}
+        return fields, truths | {name for name, flag in flags.items() if flag}
+
+    def _premises(
+        self, intent: dict[str, Any], sight: Sight, rng: np.random.Generator
+    ) -> tuple[dict[str, str], set[str]]:
+        """A kind, colour and part for the question to name, and which of them are right."""
+        kind, right = self._kinds[sight.label], rng.random() < intent.get("true_share", 0.45)
+        other = sight.label
+        while not right and self._kinds[other].group == kind.group:
+            other = _pick(self._labels, rng)
+        noun = self._kinds[other].noun
+        if not right and rng.random() < 0.3:
+            noun = _pick(self._words["strangers"], rng)
+        color = sight.look.color if right and sight.look.color != PLAIN else _pick(COLORS, rng)
+        part = _pick(sight.parts if right and sight.parts else list(self._words["motion"]), rng)
+        fields = {"that": noun, "a_that": _with_article(noun), "hue": color, "part": part}
+        flags = {
+            "that": right,
+            "hue": color == sight.look.color,
+            "accent_hue": color == sight.look.accent,
+            "part": part in sight.parts,
+        }
+        fields["motion"] = self._words["motion"][part]
+        return fields, {name for name, flag in flags.items() if flag}
+
+    def _aside(self, intent: dict[str, Any], rng: np.random.Generator) -> Record:
+        """A question that is not about the object, and its answer."""
+        *questions, answer = _pick(intent["pairs"], rng)
+        first, second = rng.integers(1, 10, 2)
+        numbers = {"a": first, "b": second, "sum": first + second, "product": first * second}
+        steps = Steps(self._words["aside"], "", "")
+        return Record(_pick(questions, rng).format_map(numbers), steps, answer.format_map(numbers))
+
+    def _reword(self, question: str, rng: np.random.Generator) -> str:
+        """As people type: with a preamble, other words for "it", no capitals, or a slip."""
+        if rng.random() < _FRAMED_CHANCE:
+            thing = _pick(self._words["things"], rng)
+            question = re.sub(r"\b(this object|this thing|it)\b", thing, question, count=1)
+        if rng.random() < _FRAMED_CHANCE:
+            question = _pick(self._words["preambles"], rng).format(question)
+        if rng.random() < _CASUAL_CHANCE:
+            question = question.lower().rstrip("?. ").replace("'", _pick(["'", ""], rng))
+        if rng.random() < _TYPO_CHANCE and len(question) > 20 and not re.search(r"\d", question):
+            slip = rng.integers(len(question))
+            question = question[:slip] + question[slip + 1 :]
+        return question
+
+
+def _case(cases: dict[str, str], truths: set[str]) -> str:
+    """The first case whose conditions all hold, or else "otherwise"."""
+    return cases[next((name for name in cases if set(name.split()) <= truths), "otherwise")]

@@ -45,20 +45,40 @@ class CorpusObject:
 def read_objects(
     folder: Path, *, test_shards: Collection[str], split: str = "train"
 ) -> list[CorpusObject]:
-    """The labelled objects of the "test" shards, or of all the others for "train"."""
+    """The labelled objects of one split.
+
+    Shards named like `train-0000` give a corpus its own splits. Otherwise `test_shards` are the
+    test split, and all the others are for training.
+    """
     shards = {path.stem: path for path in sorted(folder.glob("*.jsonl"))}
+    has_splits = any(name.startswith("train-") for name in shards)
     # A misspelt test shard would otherwise be trained on.
-    if unknown := sorted(set(test_shards) - set(shards)):
+    if not has_splits and (unknown := sorted(set(test_shards) - set(shards))):
         raise CorpusError(f"{folder} has no shard named {unknown[0]}.")
-    objects = [
-        item
-        for name, path in shards.items()
-        if (name in test_shards) == (split == "test")
-        for item in _read_shard(path)
-    ]
+
+    def split_of(name: str) -> str:
+        return "test" if name in test_shards else name.partition("-")[0] if has_splits else "train"
+
+    chosen = [path for name, path in shards.items() if split_of(name) == split]
+    objects = [item for path in chosen for item in _read_shard(path)]
     if not objects:
         raise CorpusError(f"{folder} holds no labelled {split} objects.")
     return objects
+
+
+def read_synonyms(folder: Path) -> dict[str, tuple[str, ...]]:
+    """All the names for each label in the optional `synonyms.json`, a list of lists of labels."""
+    path = folder / "synonyms.json"
+    try:
+        groups = json.loads(path.read_bytes()) if path.exists() else []
+    except ValueError:
+        groups = None
+    if not isinstance(groups, list) or not all(
+        isinstance(group, list) and all(isinstance(name, str) and name for name in group)
+        for group in groups
+    ):
+        raise CorpusError(f"{path} is not a JSON list of lists of labels.")
+    return {name: tuple(group) for group in groups for name in group}
 
 
 def part_test_families(objects: list[CorpusObject]) -> set[str]:

@@ -87,12 +87,25 @@ def entry_for(entries: dict[str, Entry], shard: str, name: str) -> Entry:
     return entries[name]
 
 
+def as_source(
+    points: np.ndarray, has_color: bool, size: Sequence[float] | None
+) -> dict[str, np.ndarray]:
+    """A stored cloud at its original size, and without colour if it had none, as its file was."""
+    xyz = points[:, :3]
+    if size is not None:
+        xyz = xyz * (max(size) / np.ptp(xyz, axis=0).max())
+    return {"xyz": xyz, "rgb": points[:, 3:]} if has_color else {"xyz": xyz}
+
+
 class Clouds:
     """Holds one shard's clouds at a time, so ask for them shard by shard."""
 
     def __init__(self, corpus: Path) -> None:
         self._corpus = corpus
         self._held: tuple[str, dict[str, tuple[np.ndarray, np.ndarray]]] = ("", {})
+
+    def source(self, entry: Entry) -> dict[str, np.ndarray]:
+        return as_source(self.points(entry), entry.has_color, entry.size)
 
     def points(self, entry: Entry) -> np.ndarray:
         """float32 [N, 6]: xyz in the unit ball with Z up, and rgb from 0 to 1."""

@@ -18,7 +18,7 @@ from ..serve.threads import on_passing_thread
 from ..shapes import Cloud, Upload, load_cloud
 from ..shapes.cloud import TO_Z_UP
 from ..shapes.colors import to_linear
-from ..shapes.preview import _DOTS, preview_glb
+from ..shapes.preview import DOTS, preview_glb
 
 Color = tuple[int, int, int]
 
@@ -45,7 +45,7 @@ class Scene:
     def __init__(self, upload: Upload, up: str | None) -> None:
         self._glb = preview_glb(upload, up)
         #: The preview is centred and scaled as this cloud is.
-        self.cloud = load_cloud(upload, _DOTS, up=up)
+        self.cloud = load_cloud(upload, DOTS, up=up)
 
     def glb(self, parts: Sequence[Part] = ()) -> bytes:
         if not parts:

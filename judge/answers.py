@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
 from tqdm import tqdm
 
 from ..serve.messages import Options
@@ -26,7 +25,7 @@ def answer(
 
     async def ask(sample: Sample, room: asyncio.Semaphore) -> Case:
         async with room:
-            reply = await service.ask(_source(sample), sample.record.question, options)
+            reply = await service.ask(sample.source, sample.record.question, options)
         progress.update()
         return sample.case(reply.reasoning if reasons else None, reply.answer)
 
@@ -36,11 +35,3 @@ def answer(
 
     with tqdm(total=len(samples), unit="answer", disable=None, leave=False) as progress:
         return asyncio.run(ask_all())
-
-
-def _source(sample: Sample) -> dict[str, np.ndarray]:
-    """The cloud at its original size, and without colour if it had none, as its file would be."""
-    xyz = sample.points[:, :3]
-    if sample.size is not None:
-        xyz = xyz * (max(sample.size) / np.ptp(xyz, axis=0).max())
-    return {"xyz": xyz, "rgb": sample.points[:, 3:]} if sample.has_color else {"xyz": xyz}

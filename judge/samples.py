@@ -11,7 +11,7 @@ import numpy as np
 
 from ..corpus.objects import read_synonyms
 from ..corpus.records import Record
-from ..corpus.shards import Clouds, Entry, entry_for, read_entries, shard_names
+from ..corpus.shards import Clouds, Entry, as_source, entry_for, read_entries, shard_names
 from ..corpus.splits import seeded_rank
 from ..corpus.store import read_records
 from .cases import Case
@@ -35,6 +35,10 @@ class Sample:
     synonyms: tuple[str, ...] = ()
     #: The x, y and z extent in the file's units, which some models are told.
     size: Sequence[float] | None = None
+
+    @property
+    def source(self) -> dict[str, np.ndarray]:
+        return as_source(self.points, self.has_color, self.size)
 
     def case(self, reasoning: str | None, answer: str) -> Case:
         return Case(self.record, self.label, reasoning, answer, self.synonyms)

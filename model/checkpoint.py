@@ -22,7 +22,7 @@ _HUB_FILES = ["*.json", "*.safetensors", "*.jinja", "merges.txt", "vocab.txt", "
 
 
 def locate(source: str | Path | None, *also: str) -> Path:
-    """The folder for a path, a hub id or `hub-id@revision`; the packaged model for None.
+    """The folder for a path, a hub id or `id@revision`; the packaged model for None or "default".
 
     `also` are patterns of files to download besides those of a safetensors model.
     """
@@ -30,6 +30,8 @@ def locate(source: str | Path | None, *also: str) -> Path:
         return DEFAULT_MODEL
     if Path(source).is_dir():
         return Path(source)
+    if source == "default":
+        return DEFAULT_MODEL
     name, _, revision = str(source).partition("@")
     patterns = [*_HUB_FILES, *also]
     fetch = partial(snapshot_download, name, revision=revision or None, allow_patterns=patterns)

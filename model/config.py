@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, LlamaConfig, PreTrainedConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class ModelError(ValueError):
@@ -20,6 +20,14 @@ class TowerConfig(PreTrainedConfig):
     #: "recon" for ReCon++ with three projectors, or "pointbert" for Point-BERT with one.
     encoder: str = "recon"
     points: int = 10_000
+    #: How many of them the encoder reads in one view; None for all.
+    view_points: int | None = None
+    #: Views, a quarter turn apart, whose global queries are averaged.
+    views: int = 1
+    #: Give the tower a head that finds the up axis, so that it can stand a tipped object upright.
+    finds_up: bool = False
+    #: The kinds of part that the part head finds; none for no head.
+    parts: list[str] = field(default_factory=list)
     #: The grey, from 0 to 1, of an object without colour.
     color_fill: float = 0.5
     #: Points with a squared norm up to this are never sampled as centres, bar the first point.
@@ -46,6 +54,10 @@ class TowerConfig(PreTrainedConfig):
     #: Hub id of the frozen text encoder that the embedding head is aligned with; None for no head.
     text_encoder: str | None = None
     embedding_width: int = 0
+    #: How many of the leading queries the embedding head averages; None for all.
+    naming_queries: int | None = None
+    #: Divides the head's logits, which calibrates `candidates`.
+    temperature: float = 1.0
     #: The words that `candidates` ranks by default.
     labels: list[str] = field(default_factory=list)
 
@@ -54,11 +66,15 @@ class TowerConfig(PreTrainedConfig):
             raise ModelError(f'The encoder is "recon" or "pointbert", not {self.encoder!r}.')
         if self.width % self.heads:
             raise ModelError(f"A width of {self.width} does not divide into {self.heads} heads.")
-        if max(self.groups, self.group_size) > self.points:
-            raise ModelError("Neither groups nor group_size may exceed points.")
+        if not max(self.groups, self.group_size) <= self.points_in_view <= self.points:
+            raise ModelError("None of groups, group_size and view_points may exceed points.")
         if not 0 < self.stream_tokens <= self.groups:
             raise ModelError("pooled_tokens must lie between 1 and groups.")
         super().__post_init__(**kwargs)
+
+    @property
+    def points_in_view(self) -> int:
+        return self.view_points or self.points
 
     @property
     def stream_tokens(self) -> int:
@@ -92,6 +108,8 @@ class ShapeChatConfig(PreTrainedConfig):
     system_prompt: str = ""
     #: Markup before and after the object's tokens, and then plain text before the first question.
     point_frame: list[str] = field(default_factory=lambda: ["", "", "\n"])
+    #: Whether the object's measured size is written before the first question.
+    states_size: bool = False
     #: How the model was taught to reason: "tagged", "unmarked" or "none".
     style: str = "tagged"
     #: Where the frozen decoder comes from; None when the checkpoint holds the decoder itself.

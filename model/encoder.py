@@ -18,6 +18,7 @@ class Features(NamedTuple):
     position: Tensor  # [B, groups, width]
     local: Tensor  # [B, groups, width]
     queries: Tensor  # [B, queries, width]; Point-BERT's one is its class token
+    parts: Tensor | None = None  # [B, kinds of part]: the part head's best scores
 
 
 def find_patches(points: Tensor, config: TowerConfig) -> tuple[Tensor, Tensor]:
@@ -42,11 +43,15 @@ class ReConEncoder(nn.Module):
         width, heads, layers = config.width, config.heads, range(config.depth)
         self.patches = PatchEmbedder(config.patch_widths, width)
         self.position = mlp(3, config.position_width, width)
-        self.queries = nn.Parameter(torch.randn(1, config.queries, width) * 0.5)
+        self.queries = nn.Parameter(torch.randn(1, config.queries, width) * 0.1)
         self.local_blocks = nn.ModuleList(LocalBlock(width, heads) for _ in layers)
         self.global_blocks = nn.ModuleList(GlobalBlock(width, heads) for _ in layers)
         self.local_norm = nn.LayerNorm(width)
         self.global_norm = nn.LayerNorm(width)
+        # Positions, and offsets within a patch still more, are small beside colours. Unless the
+        # first layers start by magnifying them, training is slow to notice shape at all.
+        self.patches.per_point.get_parameter("0.weight").data[:, :3] *= 10
+        self.position.get_parameter("0.weight").data *= 8
 
     def forward(self, points: Tensor) -> Features:
         """Encode [B, N, 6] clouds."""

@@ -18,6 +18,13 @@ def add_lora(decoder: nn.Module, settings: dict[str, Any]) -> None:
             parameter.data = parameter.data.float()
 
 
+def trust_autocast(decoder: nn.Module) -> None:
+    """Stop peft from copying each layer's input to float32, which autocast would only undo."""
+    for layer in decoder.modules():
+        if hasattr(layer, "cast_input_dtype_enabled"):
+            layer.cast_input_dtype_enabled = False  # pyright: ignore[reportArgumentType]
+
+
 def merge_lora(decoder: nn.Module) -> None:
     """Fold the matrices into their layers, which leaves a plain decoder."""
     from peft.tuners.lora import LoraLayer

@@ -83,7 +83,7 @@ class ShapeChatModel(PreTrainedModel, GenerationMixin):
             fill(decoder, read_tensors(folder, "language_model."), containing=LORA_MARK)
         # The tower is small beside the decoder, and stays float32 so that its results do not
         # depend on the decoder's type.
-        model.tower = load_tower(folder, config).to(model.language_model.device)
+        model.tower = load_tower(folder, model.config).to(model.language_model.device)
         if merge:
             model.merge()
         return model.eval()

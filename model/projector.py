@@ -7,6 +7,9 @@ from torch import Tensor, nn
 
 from .config import TowerConfig
 from .encoder import Features
+from .parts import FOUND
+
+_PART_GAIN = 8
 
 
 def _mlp(config: TowerConfig, hidden_size: int, *, norms: bool) -> nn.Sequential:
@@ -27,7 +30,9 @@ class StreamProjector(nn.Module):
         self.prompt = nn.Parameter(torch.zeros(1, config.prompt_tokens, hidden_size))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        tokens = self.mlp(tokens if self.offsets is None else tokens + self.offsets)
+        if self.offsets is not None:
+            tokens = tokens + self.offsets[: tokens.shape[1]]
+        tokens = self.mlp(tokens)
         return torch.cat([tokens, self.prompt.to(tokens.dtype).expand(len(tokens), -1, -1)], dim=1)
 
 
@@ -51,12 +56,23 @@ class Projector(nn.Module):
         self.position = StreamProjector(config, hidden_size)
         self.local = StreamProjector(config, hidden_size)
         self.queries = StreamProjector(config, hidden_size, config.queries * config.query_offsets)
+        self.parts = nn.Linear(len(config.parts), config.width) if config.parts else None
+
+    def pool(self, features: Features) -> Features:
+        """Reduce the patches to one a region. It has no weights, and a second call does nothing."""
+        count, centres = self.pooled_tokens, features.centres
+        if count is None or count == centres.shape[1]:
+            return features
+        return features._replace(
+            centres=centres[:, :count],
+            position=pool_regions(features.position, centres, count),
+            local=pool_regions(features.local, centres, count),
+        )
 
     def forward(self, features: Features) -> Tensor:
-        position, local = features.position, features.local
-        if self.pooled_tokens is not None:
-            position = pool_regions(position, features.centres, self.pooled_tokens)
-            local = pool_regions(local, features.centres, self.pooled_tokens)
+        _, position, local, _, parts = self.pool(features)
+        if self.parts is not None and parts is not None:
+            local = local + self.parts(_PART_GAIN * (parts - FOUND))[:, None]
         streams = self.position(position), self.local(local), self.queries(features.queries)
         return torch.cat(streams, dim=1)
 

@@ -29,6 +29,11 @@ class Prompt(NamedTuple):
     is_reply: list[bool]
 
 
+def size_words(size: Sequence[float]) -> tuple[str, ...]:
+    """Each length to three figures, without an exponent unless it is extreme."""
+    return tuple(f"{float(f'{length:.3g}'):g}" for length in size)
+
+
 class PromptBuilder:
     """Lays messages out in the decoder's own chat template.
 
@@ -57,9 +62,13 @@ class PromptBuilder:
         *,
         reasoning: bool = True,
         system: str | None = None,
+        size: Sequence[float] | None = None,
         reply: str | None = None,
     ) -> Prompt:
-        """The prompt for the next reply; for training, followed by that `reply` and its end."""
+        """The prompt for the next reply; for training, followed by that `reply` and its end.
+
+        `size` is the object's width, depth and height, which a normalised cloud has lost.
+        """
         config = self._config
         style = config.style if reasoning else "none"
         if style == "unmarked":
@@ -78,7 +87,9 @@ class PromptBuilder:
                 points = [config.point_token_id] * config.tower_config.prefix_length
                 _extend(prompt, [*self.markup(before), *points, *self.markup(after)])
                 message = separator + message
-            _extend(prompt, self._text(message), is_reply=index > 0 and index % 2 == 0)
+                if config.states_size and size is not None:
+                    message = f" {' x '.join(size_words(size))}{message}"
+            _extend(prompt, self.plain(message), is_reply=index > 0 and index % 2 == 0)
         # Some templates open the reasoning themselves. Here the style decides.
         _extend(prompt, self.markup(re.sub(r"<think>\s*$", "", opening)))
         if style == "tagged":
@@ -101,7 +112,8 @@ class PromptBuilder:
             add_generation_prompt=True,
         ).split(_SLOT)
 
-    def _text(self, text: str) -> list[int]:
+    def plain(self, text: str) -> list[int]:
+        """Tokenise someone else's text, whose markers stay text."""
         return self._plain.encode(text, add_special_tokens=False).ids
 
 

@@ -1,24 +1,46 @@
-"""Everything before the decoder: encoder, projectors and the embedding head."""
+"""Everything before the decoder: encoder, projectors and the heads."""
 
 import math
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..shapes import Source, load_cloud
+from ..shapes import Cloud, Source, load_cloud
+from ..shapes.cloud import TO_Z_UP
 from .config import TowerConfig
-from .encoder import PointBertEncoder, ReConEncoder
+from .encoder import Features, PointBertEncoder, ReConEncoder
+from .parts import PartHead, Votes
 from .projector import Projector, SingleProjector
 
+#: What the up head chooses from. A quarter turn about Z moves the first four on by one.
+UP_CHOICES = ("x", "y", "-x", "-y", "z", "-z")
+_QUARTER_TURN = [[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]]
 
-def model_input(source: Source, config: TowerConfig, up: str | None = None) -> Tensor:
-    """A file or array as the [points, 6] cloud that a model takes."""
-    cloud = load_cloud(source, config.points, up=up)
-    points = torch.from_numpy(cloud.points)
+
+def model_input(source: Source | Cloud, config: TowerConfig, up: str | None = None) -> Tensor:
+    """A file, array or loaded cloud as the [points, 6] tensor that a model takes."""
+    cloud = source if isinstance(source, Cloud) else load_cloud(source, config.points, up=up)
+    points = torch.tensor(cloud.points)
     if not cloud.has_color:
         points[:, 3:] = config.color_fill
     return points
+
+
+def _turned(points: Tensor, rotation: Tensor) -> Tensor:
+    return torch.cat([points[..., :3] @ rotation, points[..., 3:]], dim=-1)
+
+
+def rescaled(mixed: Tensor, like: Tensor) -> Tensor:
+    """An average of queries is shorter than they are. This gives it the length of `like`."""
+    return F.normalize(mixed, dim=-1) * like.norm(dim=-1, keepdim=True)
+
+
+class Percept(NamedTuple):
+    features: Features
+    #: In the frame of the points that were given. None without a part head.
+    votes: Votes | None
 
 
 class EmbeddingHead(nn.Module):
@@ -28,7 +50,7 @@ class EmbeddingHead(nn.Module):
 
     def __init__(self, config: TowerConfig) -> None:
         super().__init__()
-        self.text_encoder = str(config.text_encoder)
+        self.config, self.text_encoder = config, str(config.text_encoder)
         self.linear = nn.Linear(config.width, config.embedding_width)
         self.log_scale = nn.Parameter(torch.tensor(math.log(30.0)))
         # Stored, so that ranking the model's own labels needs no text encoder.
@@ -40,26 +62,75 @@ class EmbeddingHead(nn.Module):
         """A unit vector for each global query: [B, queries, embedding_width]."""
         return F.normalize(self.linear(queries).float(), dim=-1)
 
+    def naming(self, queries: Tensor) -> Tensor:
+        return self(queries[:, : self.config.naming_queries]).mean(1)
+
     def embedding(self, queries: Tensor) -> Tensor:
         """One unit vector for each shape."""
-        return F.normalize(self(queries).mean(1), dim=-1)
+        return F.normalize(self.naming(queries), dim=-1)
 
     def logits(self, embeddings: Tensor, texts: Tensor) -> Tensor:
         return embeddings @ texts.float().T * self.log_scale.float().exp()
 
     def probabilities(self, queries: Tensor, texts: Tensor) -> Tensor:
         """How well each of the [T, embedding_width] texts names each shape: [B, T]."""
-        return self.logits(self(queries).mean(1), texts).softmax(-1)
+        return (self.logits(self.naming(queries), texts) / self.config.temperature).softmax(-1)
 
 
 class PointTower(nn.Module):
     def __init__(self, config: TowerConfig, hidden_size: int) -> None:
         super().__init__()
-        recon = config.encoder == "recon"
+        self.config, recon = config, config.encoder == "recon"
         self.encoder = (ReConEncoder if recon else PointBertEncoder)(config)
         self.projector = (Projector if recon else SingleProjector)(config, hidden_size)
         self.head = EmbeddingHead(config) if config.text_encoder else None
+        self.up_head = nn.Linear(config.width, len(UP_CHOICES)) if config.finds_up else None
+        self.part_head = PartHead(config) if config.parts else None
 
     def forward(self, points: Tensor) -> Tensor:
         """[B, N, 6] clouds to their [B, prefix_length, hidden_size] prefixes."""
-        return self.projector(self.encoder(points))
+        return self.projector(self.perceive(points).features)
+
+    def perceive(self, points: Tensor) -> Percept:
+        """Stand each cloud upright, encode it from every view, and find its parts."""
+        points = points.float()
+        features, ups = self._look_around(points)
+        back = torch.eye(3, device=points.device).expand(len(points), 3, 3)
+        if ups is not None and (ups != UP_CHOICES.index("z")).any():
+            back = torch.stack([points.new_tensor(TO_Z_UP[UP_CHOICES[up]]) for up in ups.tolist()])
+            points = _turned(points, back.mT)
+            features, _ = self._look_around(points)
+        features, votes = self.find_parts(points, features)
+        if votes is not None:
+            boxes = (votes.boxes @ back[:, None, None]).sort(-2).values
+            votes = Votes(votes.seeds @ back, votes.logits, boxes)
+        return Percept(features, votes)
+
+    def glance(self, points: Tensor) -> Features:
+        """Encode one view of each cloud, as it stands."""
+        return self.encoder(points[:, : self.config.view_points])
+
+    def find_parts(self, points: Tensor, features: Features) -> Percept:
+        if self.part_head is None:
+            return Percept(features, None)
+        votes = self.part_head(points, features.centres, features.local, features.queries[:, 0])
+        return Percept(features._replace(parts=votes.presence), votes)
+
+    def _look_around(self, points: Tensor) -> tuple[Features, Tensor | None]:
+        """The first view's patches with all views' queries, and the axis that seems to be up.
+
+        Each view is a quarter turn on from the last, and starts further along the points.
+        """
+        count, views = self.config.views, [points]
+        for _ in range(count - 1):
+            later = views[-1].roll(points.shape[1] // count, 1)
+            views.append(_turned(later, points.new_tensor(_QUARTER_TURN)))
+        centres, position, local, queries, _ = self.glance(torch.cat(views))
+        queries, first = queries.unflatten(0, (count, -1)), slice(len(points))
+        mean = queries[0] if count == 1 else rescaled(queries.mean(0), queries[0])
+        features = Features(centres[first], position[first], local[first], mean)
+        if self.up_head is None:
+            return features, None
+        chances = self.up_head(queries.mean(2)).log_softmax(-1)
+        votes = [torch.cat([c[:, :4].roll(-n, 1), c[:, 4:]], 1) for n, c in enumerate(chances)]
+        return features, torch.stack(votes).sum(0).argmax(-1)

@@ -18,7 +18,7 @@ from ..shapes import SUFFIXES, Source
 from .engine import Sampling, open_engine
 from .errors import RequestError
 from .messages import Candidate, Delta, Handle, ModelInfo, Options, Reply, Usage
-from .perception import MAX_TEXTS, Encoding, Perception
+from .perception import MAX_TEXTS, Encoding, Perception, Subject
 from .splitter import ReplySplitter, Speller
 from .threads import on_passing_thread
 
@@ -28,7 +28,7 @@ _T = TypeVar("_T")
 
 
 def build_prompt(
-    prompts: PromptBuilder, question: str, options: Options, context: int
+    prompts: PromptBuilder, question: str, options: Options, size: list[float], context: int
 ) -> list[int]:
     """The prompt's ids, which leave room in `context` for at least one more."""
     if not question.strip():
@@ -41,7 +41,7 @@ def build_prompt(
         except UnicodeError:
             raise RequestError("The request holds text that is not valid Unicode.") from None
         ids = prompts.build(
-            history, question, reasoning=options.reasoning, system=options.system
+            history, question, reasoning=options.reasoning, system=options.system, size=size
         ).ids
         if len(ids) < context:
             return ids
@@ -76,10 +76,13 @@ class ChatService:
             embedding_width=tower.embedding_width,
             labels=tower.labels,
             formats=sorted(SUFFIXES),
+            view_points=tower.points_in_view,
+            groups=tower.groups,
+            group_size=tower.group_size,
         )
 
     async def stream(
-        self, source: Source | Handle, question: str, options: Options
+        self, source: Subject, question: str, options: Options
     ) -> AsyncGenerator[Delta | Reply]:
         """Pieces of the reasoning and the answer as they are written, then the whole reply."""
         ids, encoding, candidates = await self._work(self._prepare, source, question, options)
@@ -114,15 +117,18 @@ class ChatService:
         for delta in splitter.feed("", finish):
             yield delta
         usage = Usage(len(ids), len(generated))
-        yield Reply(splitter.answer, splitter.reasoning, candidates, [], generated, usage, finish)
+        texts = splitter.answer, splitter.reasoning
+        yield Reply(*texts, candidates, list(encoding.parts), generated, usage, finish)
 
-    async def ask(self, source: Source | Handle, question: str, options: Options) -> Reply:
+    async def ask(self, source: Subject, question: str, options: Options) -> Reply:
         events = [event async for event in self.stream(source, question, options)]
         assert isinstance(events[-1], Reply)
         return events[-1]
 
     async def upload(self, source: Source, up: str | None) -> Handle:
-        return (await self._work(self.perception.encode, source, up)).handle
+        handle = (await self._work(self.perception.encode, source, up)).handle
+        assert handle is not None
+        return handle
 
     async def embed(
         self, shapes: Sequence[tuple[Source | Handle, str | None]], texts: Sequence[str]
@@ -145,8 +151,8 @@ class ChatService:
         )
 
     def _prepare(
-        self, source: Source | Handle, question: str, options: Options
+        self, source: Subject, question: str, options: Options
     ) -> tuple[list[int], Encoding, list[Candidate]]:
-        ids = build_prompt(self.prompts, question, options, self.engine.context)
         encoding = self.perception.encode(source, options.up)
+        ids = build_prompt(self.prompts, question, options, encoding.size, self.engine.context)
         return ids, encoding, self.perception.candidates(encoding, options.labels)

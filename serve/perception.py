@@ -1,4 +1,4 @@
-"""From a file to its prefix, candidates and embedding: once an object, above the engine."""
+"""From a file to its prefix, candidates, parts and embedding: once an object, above the engine."""
 
 import hashlib
 import threading
@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from cachetools import LRUCache
 from torch import Tensor
@@ -14,29 +15,35 @@ from torch import Tensor
 from ..model.checkpoint import load_tower
 from ..model.config import ShapeChatConfig
 from ..model.modeling import pick_device
+from ..model.parts import count_votes
 from ..model.text_encoder import TextEncoder
 from ..model.tower import EmbeddingHead, model_input
-from ..shapes import Source, Upload, pack
+from ..shapes import Cloud, Source, Upload, load_cloud, pack
 from .errors import HandleExpiredError, RequestError
-from .messages import Candidate, Handle, check_up
+from .messages import Candidate, Handle, Part, check_up
 
 MAX_TEXTS = 2048
 MAX_TEXT_CHARACTERS = 8192
 _CACHE_BYTES = 2**28
 _OWN_CANDIDATES = 5
 
+#: What a question can be about. A `Cloud` must have the model's number of points.
+Subject = Source | Handle | Cloud
+
 
 class Encoding(NamedTuple):
-    handle: Handle
+    #: None for a `Cloud`, which is not cached.
+    handle: Handle | None
     prefix: Tensor  # [prefix_length, hidden_size]
     queries: Tensor  # [1, queries, width]
+    #: Width, depth and height, in the file's units.
+    size: list[float]
+    parts: list[Part]
 
 
 def _handle_for(upload: Upload, up: str | None) -> Handle:
     """A hash of the content, so that only someone who has had the file can know its handle."""
-    files = [(upload.suffix, upload.data), *sorted(upload.side_files.items())]
-    digests = [(name, hashlib.sha256(data).hexdigest()) for name, data in files]
-    return Handle(hashlib.sha256(ascii((up, digests)).encode()).hexdigest())
+    return Handle(hashlib.sha256(ascii((up, upload.digest())).encode()).hexdigest())
 
 
 class Perception:
@@ -51,8 +58,10 @@ class Perception:
         self._cache_lock, self._tower_lock, self._text_lock = (threading.Lock() for _ in range(3))
 
     @torch.inference_mode()
-    def encode(self, source: Source | Handle, up: str | None = None) -> Encoding:
+    def encode(self, source: Subject, up: str | None = None) -> Encoding:
         check_up(up)
+        if isinstance(source, Cloud):
+            return self._perceive(source, None)
         if isinstance(source, Handle):
             if up is not None:
                 raise RequestError("A handle's up axis is set when the object is uploaded.")
@@ -63,10 +72,7 @@ class Perception:
         handle = _handle_for(upload, up)
         if encoding := self._cached(handle):
             return encoding
-        points = model_input(upload, self._config, up)
-        with self._tower_lock:
-            features = self._tower.encoder(points[None].to(self._device))
-            encoding = Encoding(handle, self._tower.projector(features)[0].cpu(), features.queries)
+        encoding = self._perceive(load_cloud(upload, self._config.points, up=up), handle)
         with self._cache_lock:
             self._cache[handle] = encoding
         return encoding
@@ -84,7 +90,7 @@ class Perception:
         return [Candidate(names[index], float(probabilities[index])) for index in kept]
 
     @torch.inference_mode()
-    def embed_shape(self, source: Source | Handle, up: str | None = None) -> Tensor:
+    def embed_shape(self, source: Subject, up: str | None = None) -> Tensor:
         return self._head.embedding(self.encode(source, up).queries)[0].cpu()
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
@@ -96,6 +102,17 @@ class Perception:
             )
         with self._text_lock:
             return self._text_encoder(texts)
+
+    def _perceive(self, cloud: Cloud, handle: Handle | None) -> Encoding:
+        points = model_input(cloud, self._config)[None].to(self._device)
+        with self._tower_lock:
+            features, votes = self._tower.perceive(points)
+            prefix = self._tower.projector(features)[0].cpu()
+        parts = []
+        for name, box in count_votes(votes.logits[0], votes.boxes[0]) if votes else ():
+            corners = np.sort(cloud.to_file_frame(box.cpu().numpy()), axis=0).clip(*cloud.bounds)
+            parts.append(Part(self._config.parts[name], corners.ravel().tolist()))
+        return Encoding(handle, prefix, features.queries, cloud.upright_size, parts)
 
     def _cached(self, handle: Handle) -> Encoding | None:
         with self._cache_lock:

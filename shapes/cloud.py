@@ -32,6 +32,11 @@ class Cloud:
     dropped: int
     assumed: tuple[str, ...]
 
+    @property
+    def upright_size(self) -> list[float]:
+        """Width, depth and height, in the file's units."""
+        return np.abs(TO_Z_UP[self.up] @ (self.bounds[1] - self.bounds[0])).tolist()
+
     def to_file_frame(self, xyz: Any) -> np.ndarray:
         """Normalised positions [..., 3] in the file's own axes and units, as float64."""
         return np.asarray(xyz, dtype=np.float64) @ TO_Z_UP[self.up] * self.radius + self.center

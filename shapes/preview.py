@@ -19,7 +19,7 @@ from .packing import Source, borrow
 from .painting import Painter
 from .readers import read
 
-_DOTS = 6000
+DOTS = 6000
 _DOT_RADIUS = 0.014
 _MOST_TRIANGLES = 100_000
 _MOST_PARTS = 300
@@ -36,7 +36,7 @@ def preview_glb(source: Source, up: str | None = None) -> bytes:
     upload = borrow(source)
     with reading(upload.name):
         shape = read(upload)
-        cloud = to_cloud(shape, _DOTS, up, seed=0)
+        cloud = to_cloud(shape, DOTS, up, seed=0)
         if isinstance(shape, Mesh) and _is_drawable(shape, cloud):
             images: dict[str, Image.Image | None] = {}
             parts = [part for part in shape.parts if len(part.positions.index)]
@@ -61,7 +61,7 @@ def _linear_bytes(srgb: np.ndarray) -> np.ndarray:
 
 def _dots(cloud: Cloud) -> trimesh.Trimesh:
     points = np.unique(cloud.points, axis=0)
-    radius = _DOT_RADIUS * min(np.sqrt(_DOTS / len(points)), 3)
+    radius = _DOT_RADIUS * min(np.sqrt(DOTS / len(points)), 3)
     tips = points[:, None, :3] + radius * np.vstack([np.eye(3), -np.eye(3)])
     faces = _OCTAHEDRON + 6 * np.arange(len(points))[:, None, None]
     return trimesh.Trimesh(

@@ -117,7 +117,7 @@ def tiny_model(tmp_path_factory, tiny_decoder, tiny_tower):
 
 @pytest.fixture(scope="session")
 def meshes(tmp_path_factory):
-    """A folder with the demo's examples, as chair.ply, table.ply, mug.ply and bottle.ply."""
+    """A folder with the demo's examples, as chair.ply, table.ply, mug.ply and so on."""
     from shapechat.demo.examples import EXAMPLE_NAMES, example
 
     folder = tmp_path_factory.mktemp("meshes")

@@ -1,25 +1,30 @@
-"""The paper's two stages: the projectors alone, then the projectors and the decoder."""
+"""The paper's two stages on text composed afresh from each object's label and look."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from accelerate import Accelerator
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+from tqdm import trange
 
-from ..corpus.compose import Composer
-from ..model.lora import LORA_MARK, add_lora
+from ..corpus.compose import Composer, Sight
+from ..model.encoder import Features
 from ..model.modeling import ShapeChatModel
-from ..model.projector import Projector
-from ..model.prompt import Exchange, Prompt, PromptBuilder
+from ..model.parts import FOUND
+from ..model.prompt import Prompt, PromptBuilder, size_words
 from .alignment import Alignment
-from .guesses import blend, relabel
+from .frozen import join, reduced, take
+from .guesses import blend, imagine, relabel
 from .loop import Objective
+from .packing import conversation_prompt, language_losses
 from .recipe import Recipe, RecipeError, Stage
-from .views import View, ViewSampler, stack_points
+from .views import ViewSampler, stack_points
+
+#: The logarithms of typical sizes in metres, twice, and in inches and millimetres.
+_LOG_UNITS = [0, 0, 2, 4.5]
 
 
 def instruction_objective(
@@ -31,93 +36,83 @@ def instruction_objective(
     accelerator: Accelerator,
 ) -> Objective:
     """The next-token loss on conversations about each object, plus the alignment loss."""
-    tower = model.tower
-    if (stage.warp_share or stage.blends) and (
-        model.config.tower_config.labels != sampler.labels
-        or not isinstance(tower.projector, Projector)
-    ):
-        raise RecipeError(
-            "warp_share and blends need a ReCon++ pretrained on this corpus's labels."
-        )
-    _unfreeze(model, stage)
+    tower, config, device = model.tower, model.config.tower_config, accelerator.device
+    if (stage.warp_share or stage.blends) and not (config.labels and config.encoder == "recon"):
+        raise RecipeError("warp_share and blends need a ReCon++ with a trained embedding head.")
+    labels = sorted({*config.labels, *(item.label for item in sampler.objects)})
     prompts = PromptBuilder(tokenizer, model.config)
-    alignment = Alignment(model, prompts, sampler)
-    composer = Composer(sampler.labels)
+    alignment = Alignment(model, prompts, labels)
+    composer = Composer(labels, recipe.subset, model.config.states_size)
 
-    def conversation(view: View, rng: np.random.Generator) -> Prompt:
-        *earlier, last = composer.conversation(
-            view.label, view.color, view.form, rng, sure=view.sure
-        )
-        reasoning = rng.random() >= recipe.direct_share
-        return prompts.build(
-            [Exchange(record.question, record.conclusion) for record in earlier],
-            last.question,
-            reasoning=reasoning,
-            reply=last.text(recipe.style if reasoning else "none"),
-        )
+    def conversation(sight: Sight, rng: np.random.Generator) -> Prompt:
+        size = np.exp(rng.choice(_LOG_UNITS) + rng.normal(0, 1) + rng.normal(0, 0.6, 3)).tolist()
+        turns = composer.conversation(replace(sight, size=size_words(size)), rng)
+        style = recipe.style if rng.random() >= recipe.direct_share else "none"
+        # Where nothing quotes it, the size is often left out to save its many tokens.
+        quoted = any(size_words(size)[2] in record.conclusion for record in turns)
+        stated = quoted or not stage.words_only or rng.random() < 0.3
+        return conversation_prompt(prompts, turns, style, size if stated else None)
 
-    def objective(rng: np.random.Generator) -> Iterator[tuple[str, Tensor]]:
+    def language(prefix: Tensor, sights: list[Sight], rng: np.random.Generator) -> Iterator:
+        samples = [conversation(sight, rng) for sight in sights]
+        return language_losses(model, samples, prefix, stage, accelerator)
+
+    def words_objective(_: int, rng: np.random.Generator) -> Iterator[tuple[str, Tensor]]:
+        sights = [imagine(i, labels, config.parts, rng) for i in sampler.choose(stage.batch, rng)]
+        yield from language(alignment.imitate(sights), sights, rng)
+
+    if stage.words_only:
+        return words_objective
+
+    @torch.no_grad()
+    def encode(rng: np.random.Generator) -> tuple[Features, list[Sight]]:
         views = sampler.draw(stage.batch, rng, stage.warp_share)
+        points = stack_points(views, device)
         with accelerator.autocast():
-            features = tower.encoder(stack_points(views, accelerator.device))
-            projected = tower.projector(features).float()
+            features = tower.find_parts(points, tower.glance(points)).features
+        sights = [
+            Sight(view.item.label if view.item else labels[0], view.look, sure=bool(view.item))
+            for view in views
+        ]
         if stage.warp_share:
-            views = relabel(tower, features.queries, views)
+            sights = relabel(tower, features.queries, sights)
+        for index, found in enumerate([] if features.parts is None else features.parts >= FOUND):
+            parts = tuple(name for name, there in zip(config.parts, found, strict=True) if there)
+            sights[index] = replace(sights[index], parts=parts)
+        return reduced(tower, features), sights
+
+    batches = [
+        encode(np.random.default_rng([recipe.seed, number, *stage.name.encode(), 0]))
+        for number in trange(-(-stage.pool // stage.batch), desc="encoding", disable=not stage.pool)
+    ]
+    pooled = join([features for features, _ in batches]) if batches else None
+    pooled_sights = [sight for _, sights in batches for sight in sights]
+
+    def objective(_: int, rng: np.random.Generator) -> Iterator[tuple[str, Tensor]]:
+        if pooled is None:
+            features, sights = encode(rng)
+        else:
+            rows = rng.integers(len(pooled_sights), size=stage.batch).tolist()
+            features = take(pooled, rows, device)
+            sights = [pooled_sights[row] for row in rows]
+        with accelerator.autocast():
+            projected = tower.projector(features).float()
         # Gradients gather on this copy, so that the projectors' graph is walked only once.
         prefix = projected.detach().requires_grad_()
         if stage.alignment_weight:
-            tokens, aligned = prefix[:, list(model.config.tower_config.global_tokens)], views
+            names, named = prefix[:, config.global_tokens.start], sights
             if stage.blends:
-                blends = blend(features.queries, stage.blends)
-                aligned = views + relabel(tower, blends, views * stage.blends)
+                naming = features.queries[:, : config.naming_queries]
+                blends = blend(naming, (pooled or features).queries, stage.blends)
+                named = sights + relabel(tower, blends, sights * stage.blends)
                 with accelerator.autocast():
-                    more = tower.projector.queries(blends)  # pyright: ignore[reportCallIssue]
-                tokens = torch.cat([tokens, more[:, : tokens.shape[1]]])
+                    more = tower.projector.queries(blends[:, :1])  # pyright: ignore[reportCallIssue]
+                names = torch.cat([names, more[:, 0]])
             with accelerator.autocast():
-                loss = alignment(tokens, aligned)
-            yield "alignment", stage.alignment_weight * loss
+                losses = alignment.naming_loss(names, named), alignment(prefix, sights)
+            yield "alignment", stage.alignment_weight * sum(losses)
         if stage.language_weight:
-            samples = [conversation(view, rng) for view in views]
-            weight = stage.language_weight / sum(sum(sample.is_reply) for sample in samples)
-            # Micro-batches of similar lengths need little padding.
-            order = torch.tensor([len(sample.ids) for sample in samples]).argsort(stable=True)
-            for rows in order.split(stage.micro_batch):
-                with accelerator.autocast():
-                    loss = reply_loss(model, [samples[row] for row in rows], prefix[rows])
-                yield "language", weight * loss
+            yield from language(prefix, sights, rng)
         projected.backward(prefix.grad)
 
     return objective
-
-
-def reply_loss(model: ShapeChatModel, samples: list[Prompt], prefix: Tensor) -> Tensor:
-    """Cross-entropy summed over the replies' tokens, which alone get logits."""
-    # Padding follows the text, where causal attention already hides it.
-    ids, is_reply = (
-        pad_sequence([torch.tensor(row) for row in rows], batch_first=True).to(prefix.device)
-        for rows in zip(*samples, strict=True)
-    )
-    inputs = model.embed(ids, prefix)[:, :-1]
-    hidden = model.language_model.model(inputs_embeds=inputs, use_cache=False).last_hidden_state
-    logits = model.get_output_embeddings()(hidden[is_reply[:, 1:]])
-    return F.cross_entropy(logits.float(), ids[is_reply], reduction="sum")
-
-
-def _unfreeze(model: ShapeChatModel, stage: Stage) -> None:
-    decoder, config = model.language_model, model.config
-    model.tower.projector.requires_grad_(True)
-    if stage.train == "lora":
-        if config.lora != stage.lora:
-            model.merge()
-            add_lora(decoder, stage.lora)
-            config.lora = stage.lora
-        for name, parameter in decoder.named_parameters():
-            parameter.requires_grad_(LORA_MARK in name)
-    elif stage.train in ("layers", "all"):
-        model.merge()
-        config.base_decoder = None
-        layers = decoder.model.layers
-        if any(not -len(layers) <= index < len(layers) for index in stage.layers):
-            raise RecipeError(f"Stage {stage.name} names a layer past the decoder's {len(layers)}.")
-        for part in [layers[index] for index in stage.layers] or [decoder]:
-            part.requires_grad_(True)

@@ -1,23 +1,28 @@
 """The optimisation loop that every stage shares, with checkpoints that resume exactly."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from accelerate import Accelerator
+from tensorboardX import SummaryWriter
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from tqdm import tqdm
 from transformers import get_cosine_schedule_with_warmup
 
+from .parallel import is_sharded, laid_out_like, settle_gradients, whole
 from .recipe import Stage
 
-#: Yields a step's losses by name. Each is backpropagated before the next is computed.
-Objective = Callable[[np.random.Generator], Iterator[tuple[str, Tensor]]]
+#: Given a step's number and generator, yields this process's share of its losses by name. Each is
+#: backpropagated before the next is computed.
+Objective = Callable[[int, np.random.Generator], Iterator[tuple[str, Tensor]]]
+_LEAST_MUON_SIDE = 32
 
 
 def optimise(
@@ -30,53 +35,107 @@ def optimise(
 ) -> None:
     """Train the parameters that need gradients, continuing from `folder` if it has a checkpoint."""
     trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
-    optimizer = torch.optim.AdamW(_groups(trained, stage), betas=(0.9, 0.98), fused=True)
-    schedule = get_cosine_schedule_with_warmup(
-        optimizer, round(stage.warmup * stage.steps), stage.steps
-    )
+    steppers, leads = _steppers(trained, stage), accelerator.is_main_process
     checkpoint = folder / f"{stage.name}.resume"
-    history: list[dict[str, float]] = []
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        model.load_state_dict(saved["model"], strict=False)
-        optimizer.load_state_dict(saved["optimizer"])
-        schedule.load_state_dict(saved["schedule"])
-        history = saved["history"]
-
+    history = _restore(checkpoint, model, trained, steppers) if checkpoint.exists() else []
     steps = range(len(history), stage.steps)
-    progress = tqdm(steps, stage.name, stage.steps, initial=steps.start, mininterval=2)
-    for step in progress:
-        rng = np.random.default_rng([seed, step, *stage.name.encode()])
-        torch.manual_seed(rng.integers(2**31))
-        losses: dict[str, float] = {}
-        # On a CPU, the fused attention's backward pass is several times slower than the plain one.
-        with sdpa_kernel(SDPBackend.MATH) if accelerator.device.type == "cpu" else nullcontext():
-            for name, loss in objective(rng):
-                accelerator.backward(loss)
-                losses[name] = losses.get(name, 0.0) + loss.item()
-        accelerator.clip_grad_norm_(trained.values(), stage.clip)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-        history.append(losses)
-        progress.set_postfix(losses, refresh=False)
-        if len(history) % stage.checkpoint_every == 0:
-            state = {
-                "model": {**dict(model.named_buffers()), **trained},
-                "optimizer": optimizer.state_dict(),
-                "schedule": schedule.state_dict(),
-                "history": history,
-            }
-            partial = checkpoint.with_suffix(".partial")
-            torch.save(state, partial)
-            partial.replace(checkpoint)
-    (folder / f"{stage.name}.losses.json").write_text(json.dumps(history))
+    progress = tqdm(steps, stage.name, stage.steps, initial=steps.start, disable=not leads)
+    with ExitStack() as stack:
+        curves = str(folder / "tensorboard" / stage.name)
+        curves = stack.enter_context(
+            SummaryWriter(curves, purge_step=steps.start, write_to_disk=leads)
+        )
+        if accelerator.device.type == "cpu":
+            stack.enter_context(_plain_attention())
+        for step in progress:
+            rng = np.random.default_rng([seed, step, *stage.name.encode()])
+            torch.manual_seed(rng.integers(2**31))
+            shares: dict[str, Any] = {}
+            for name, loss in objective(step, rng):
+                # Gradients are averaged over the processes, and shares are meant to add up.
+                accelerator.backward(loss * accelerator.num_processes)
+                shares[name] = shares.get(name, 0.0) + loss.detach()
+            settle_gradients(list(trained.values()), stage.clip, accelerator)
+            for stepper in steppers.values():
+                stepper.step()
+            model.zero_grad()
+            totals: Any = accelerator.reduce(shares)
+            history.append({name: total.item() for name, total in totals.items()})
+            progress.set_postfix(history[-1], refresh=False)
+            for name, value in history[-1].items():
+                curves.add_scalar(name, value, step)
+            if len(history) % stage.checkpoint_every == 0:
+                state = {name: stepper.state_dict() for name, stepper in steppers.items()}
+                state = whole(state | {"model": {**dict(model.named_buffers()), **trained}})
+                if leads:
+                    _save(state | {"history": history}, checkpoint)
+    if leads:
+        (folder / f"{stage.name}.losses.json").write_text(json.dumps(history))
+
+
+@contextmanager
+def _plain_attention() -> Iterator[None]:
+    """On a CPU, the fused attention's backward pass is several times slower than the plain one."""
+    flags = torch.backends.cuda
+    before = flags.fp16_bf16_reduction_math_sdp_allowed()
+    flags.allow_fp16_bf16_reduction_math_sdp(True)  # or it computes in float32
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        flags.allow_fp16_bf16_reduction_math_sdp(before)
+
+
+def _save(state: dict[str, Any], checkpoint: Path) -> None:
+    partial = checkpoint.with_suffix(".partial")
+    with partial.open("wb") as file:
+        torch.save(state, file)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(checkpoint)
+
+
+def _restore(
+    checkpoint: Path, model: nn.Module, trained: dict[str, nn.Parameter], steppers: dict[str, Any]
+) -> list[dict[str, float]]:
+    """A checkpoint holds whole tensors, so any number of processes can go on from it."""
+    saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+    tensors = {name: laid_out_like(t, trained.get(name, t)) for name, t in saved["model"].items()}
+    model.load_state_dict(tensors, strict=False)
+    for name, stepper in steppers.items():
+        parameters = [p for group in getattr(stepper, "param_groups", ()) for p in group["params"]]
+        for index, moments in saved[name].get("state", {}).items():
+            moments.update({key: laid_out_like(t, parameters[index]) for key, t in moments.items()})
+        stepper.load_state_dict(saved[name])
+    return saved["history"]
+
+
+def _steppers(trained: dict[str, nn.Parameter], stage: Stage) -> dict[str, Any]:
+    """Each optimiser followed by its schedule, under their names in a checkpoint."""
+    inner = {
+        name: p
+        for name, p in trained.items()
+        if stage.optimizer == "muon" and p.ndim == 2 and min(p.shape) >= _LEAST_MUON_SIDE
+        if "embed_tokens" not in name and "lm_head" not in name
+    }
+    optimizers: dict[str, Any] = {}
+    if rest := _groups({name: p for name, p in trained.items() if name not in inner}, stage):
+        optimizers[""] = torch.optim.AdamW(rest, betas=(0.9, 0.98), fused=True)
+    if inner:
+        optimizers["muon_"] = torch.optim.Muon(
+            _groups(inner, stage), adjust_lr_fn="match_rms_adamw"
+        )
+    steppers, warmup = {}, round(stage.warmup * stage.steps)
+    for kind, optimizer in optimizers.items():
+        schedule = get_cosine_schedule_with_warmup(optimizer, warmup, stage.steps)
+        steppers |= {f"{kind}optimizer": optimizer, f"{kind}schedule": schedule}
+    return steppers
 
 
 def _groups(trained: dict[str, nn.Parameter], stage: Stage) -> list[dict[str, Any]]:
-    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+    groups: dict[tuple[float, float, bool], list[nn.Parameter]] = {}
     for name, parameter in trained.items():
         rate = stage.learning_rate * (stage.projector_rate if ".projector." in name else 1)
         decay = stage.weight_decay if parameter.ndim == 2 else 0.0
-        groups.setdefault((rate, decay), []).append(parameter)
-    return [{"params": p, "lr": rate, "weight_decay": decay} for (rate, decay), p in groups.items()]
+        groups.setdefault((rate, decay, is_sharded(parameter)), []).append(parameter)
+    return [{"params": p, "lr": key[0], "weight_decay": key[1]} for key, p in groups.items()]

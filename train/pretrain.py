@@ -1,4 +1,4 @@
-"""Contrastive pretraining of the encoder against a frozen text encoder."""
+"""Contrastive pretraining of the encoder against frozen text and image models."""
 
 from collections.abc import Iterator
 
@@ -8,46 +8,78 @@ import torch.nn.functional as F
 from accelerate import Accelerator
 from torch import Tensor
 
+from ..corpus.appearance import TRAITS
 from ..model.text_encoder import TextEncoder
-from ..model.tower import PointTower
+from ..model.tower import UP_CHOICES, PointTower
 from .loop import Objective
 from .recipe import RecipeError, Stage
 from .views import ViewSampler, stack_points
 
-_WEIGHTS = {"label": 1.0, "color": 0.3, "form": 0.3}
+#: The traits that the global queries after the first stand for, in order.
+QUERY_TRAITS = ("color", "accent", "form", "base", "top")
+_TRAIT_WEIGHT, _UP_WEIGHT, _SMOOTHING = 0.25, 0.5, 0.05
+_TEACHER_TEMPERATURE = 0.1
 
 
 def pretraining_objective(
-    tower: PointTower, sampler: ViewSampler, stage: Stage, accelerator: Accelerator
+    tower: PointTower,
+    sampler: ViewSampler,
+    labels: list[str],
+    pictured: dict[str, Tensor],
+    stage: Stage,
+    accelerator: Accelerator,
 ) -> Objective:
-    """Draw every global query towards the texts for the object's label, colour and form.
+    """Draw the naming queries to the text of the label, and one query to that of each trait.
 
     The negatives are all the other texts of each kind rather than the rest of the batch, which
-    would often hold the same label twice.
+    would often hold the same label twice. `pictured` holds an image model's features by object id.
     """
     head, device = tower.head, accelerator.device
     if head is None:
         raise RecipeError("Pretraining the encoder needs tower.text_encoder.")
     encode = TextEncoder(head.text_encoder)
-    words = {"label": sampler.labels, "color": sampler.colors, "form": sampler.forms}
-    texts = {facet: encode(names).to(device) for facet, names in words.items()}
-    tower.encoder.config.labels, head.label_embeddings = sampler.labels, texts["label"].clone()
-    tower.encoder.train().requires_grad_(True)
-    head.requires_grad_(True)
+    traits = {name: encode(TRAITS[name]).to(device) for name in QUERY_TRAITS}
+    tower.config.labels, head.label_embeddings = labels, encode(labels).to(device)
+    for module in filter(None, (tower.encoder, head, tower.up_head)):
+        module.train().requires_grad_(True)
+    # A cloud that is no object is taught to favour no label.
+    targets = F.pad(torch.eye(len(labels)), (0, 0, 0, 1), value=1 / len(labels)).to(device)
+    row_of = {label: row for row, label in enumerate(labels)}
 
-    def objective(rng: np.random.Generator) -> Iterator[tuple[str, Tensor]]:
+    def choice(logits: Tensor, words: tuple[str, ...], right: list[str]) -> Tensor:
+        indices = torch.tensor([words.index(word) for word in right], device=device)
+        return F.cross_entropy(logits.float(), indices)
+
+    def objective(_: int, rng: np.random.Generator) -> Iterator[tuple[str, Tensor]]:
         views = sampler.draw(stage.batch, rng)
         with accelerator.autocast():
-            queries = tower.encoder(stack_points(views, device)).queries
-        embeddings = head(queries.float())
-        loss = torch.zeros((), device=device)
-        for facet, names in words.items():
-            right = torch.tensor([names.index(getattr(view, facet)) for view in views])
-            logits = head.logits(embeddings, texts[facet])
-            targets = right.to(device).repeat_interleave(logits.shape[1])
-            loss += _WEIGHTS[facet] * F.cross_entropy(
-                logits.flatten(0, 1), targets, label_smoothing=0.05
-            )
+            features = tower.glance(stack_points(views, device))
+        queries = features.queries.float()
+        right = targets[[row_of[view.item.label] if view.item else -1 for view in views]]
+        logits = head.logits(head.naming(queries), head.label_embeddings)
+        loss = F.cross_entropy(logits, right, label_smoothing=_SMOOTHING)
+        for (name, texts), embeddings in zip(
+            traits.items(), head(queries).unbind(1)[1:], strict=False
+        ):
+            words = [getattr(view.look, name) for view in views]
+            loss += _TRAIT_WEIGHT * choice(head.logits(embeddings, texts), TRAITS[name], words)
+        if tower.up_head is not None:
+            logits = tower.up_head(queries.mean(1))
+            loss += _UP_WEIGHT * choice(logits, UP_CHOICES, [view.up for view in views])
+        ids = {n: view.item.id for n, view in enumerate(views) if view.item}
+        if len(taught := [n for n in ids if ids[n] in pictured]) > 1:
+            seen = torch.stack([pictured[ids[n]] for n in taught]).to(device)
+            loss += _relation_loss(queries[taught, 0], seen)
         yield "contrastive", loss
 
     return objective
+
+
+def _relation_loss(own: Tensor, taught: Tensor) -> Tensor:
+    """Objects that look alike to the image model should look alike to the encoder."""
+    others = ~torch.eye(len(own), dtype=torch.bool, device=own.device)
+    own, taught = (
+        ((unit @ unit.T)[others].view(len(own), -1) / _TEACHER_TEMPERATURE).log_softmax(-1)
+        for unit in (F.normalize(own - own.mean(0), dim=1, eps=own.shape[1] ** 0.5 / 2), taught)
+    )
+    return F.kl_div(own, taught, log_target=True, reduction="batchmean")

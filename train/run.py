@@ -1,111 +1,148 @@
 """Running a recipe: each stage starts from the folder that the one before it wrote."""
 
 import json
-from dataclasses import asdict
+import math
+from dataclasses import MISSING, asdict, fields, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 
-from ..corpus.objects import read_objects
-from ..model.checkpoint import (
-    fill,
-    load_tokenizer,
-    locate,
-    read_config,
-    read_encoder_config,
-    read_tensors,
-    tokenizer_with_point,
-)
-from ..model.config import TowerConfig
 from ..model.export import write_model
-from ..model.modeling import ShapeChatModel, new_model
-from ..model.text_encoder import TextEncoder
+from ..model.modeling import ShapeChatModel
+from .building import first_configs, stage_model
+from .calibrate import calibrate
 from .instruct import instruction_objective
-from .loop import optimise
+from .locating import parts_objective
+from .loop import Objective, optimise
+from .material import Material
+from .memory import check_memory
+from .parallel import shard_layers, whole
 from .pretrain import pretraining_objective
 from .recipe import Recipe, RecipeError, Stage
+from .stored import stored_objective
+from .stream import RecordStream
 from .views import ViewSampler
 
 
 def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
     """Train the stages that `out` does not hold yet, and return the last one's folder."""
-    objects = read_objects(corpus, test_shards=recipe.test_shards)
-    sampler = ViewSampler(objects, _tower_config(recipe), recipe.color_dropout)
+    # accelerate keeps its precision in process-wide state.
+    AcceleratorState._reset_state()
+    precision = "bf16" if recipe.precision == "bfloat16" else "no"
+    accelerator = Accelerator(mixed_precision=precision, cpu=not torch.cuda.is_available())
+    text, tower = first_configs(recipe)
+    for stage in recipe.stages:
+        if not (out / stage.name).exists():
+            _check_processes(stage, accelerator.num_processes)
+            check_memory(text, tower, recipe, stage, accelerator)
+
+    labelled = any(not stage.records for stage in recipe.stages)
+    material = Material(recipe, corpus, bool(tower.parts)) if labelled else None
+    streams = {
+        name: RecordStream(corpus / name, recipe.subset, recipe.seed, recipe.test_shards)
+        for name in {stage.corpus for stage in recipe.stages if stage.records}
+    }
+    settings = asdict(recipe)
+    if material:
+        settings |= {"objects": len(material.objects), "labels": material.labels}
     out.mkdir(parents=True, exist_ok=True)
-    settings = asdict(recipe) | {"objects": len(objects), "labels": sampler.labels}
     previous: Path | None = None
     for count, stage in enumerate(recipe.stages, 1):
-        _claim(out, stage, settings | {"stages": settings["stages"][:count]})
-        if not (out / stage.name).exists():
-            _run_stage(recipe, stage, sampler, previous, out)
+        source = streams[stage.corpus] if stage.records else material
+        if isinstance(source, RecordStream):
+            settings |= {f"{stage.name} records": len(source)}
+            steps = stage.steps or math.ceil(stage.epochs * len(source) / stage.batch)
+            stage = replace(stage, steps=steps, epochs=0)
+        with accelerator.main_process_first():
+            so_far = {"stages": settings["stages"][:count]}
+            _claim(out, settings | so_far, accelerator.is_main_process)
+        if source is not None and not (out / stage.name).exists():
+            _run_stage(recipe, stage, source, previous, out, accelerator)
         previous = out / stage.name
     return out / recipe.stages[-1].name
 
 
-def _claim(out: Path, stage: Stage, settings: dict) -> None:
-    """Keep work done under other settings from passing for this stage's."""
-    record = out / f"{stage.name}.settings.json"
-    started = (out / stage.name).exists() or (out / f"{stage.name}.resume").exists()
-    if not started:
+def _check_processes(stage: Stage, processes: int) -> None:
+    if processes > 1 and not stage.records:
+        raise RecipeError(f"Stage {stage.name} has no records, so it runs without a launcher.")
+    if stage.batch % processes:
+        raise RecipeError(
+            f"Stage {stage.name}'s batch does not divide between {processes} processes."
+        )
+
+
+def _claim(out: Path, settings: dict[str, Any], writes: bool) -> None:
+    """Keep work done under other settings from passing for that of the last of their stages."""
+    name = settings["stages"][-1]["name"]
+    record = out / f"{name}.settings.json"
+    if (out / name).exists() or (out / f"{name}.resume").exists():
+        if not record.exists() or _unusual(json.loads(record.read_text())) != _unusual(settings):
+            raise RecipeError(f"{out} holds a stage {name} from another recipe or corpus.")
+    elif writes:
         record.write_text(json.dumps(settings))
-    elif not record.exists() or json.loads(record.read_text()) != settings:
-        raise RecipeError(f"{out} holds a stage {stage.name} from another recipe or corpus.")
 
 
-def _tower_config(recipe: Recipe) -> TowerConfig:
-    if recipe.start:
-        return read_config(locate(recipe.start)).tower_config
-    given = read_encoder_config(locate(recipe.encoder)).to_dict() if recipe.encoder else {}
-    # The other model's head does not come with its encoder.
-    headless = {"text_encoder": None, "embedding_width": 0, "labels": []}
-    return TowerConfig(**given | headless | recipe.tower)
-
-
-def _first_model(recipe: Recipe, decoder: str, labels: list[str]) -> ShapeChatModel:
-    tower = _tower_config(recipe)
-    if tower.text_encoder:
-        tower.labels, tower.embedding_width = labels, TextEncoder(tower.text_encoder).width
-    model = new_model(decoder, tower)
-    if recipe.encoder:
-        fill(model.tower.encoder, read_tensors(locate(recipe.encoder), "tower.encoder."))
-    return model
+def _unusual(settings: dict[str, Any], kind: type = Recipe) -> dict[str, Any]:
+    """Without those at their defaults, so that a record made before they existed still agrees."""
+    defaults = {
+        f.name: f.default if f.default_factory is MISSING else f.default_factory()
+        for f in fields(kind)
+    }
+    kept = {name: value for name, value in settings.items() if value != defaults.get(name, MISSING)}
+    return kept | {"stages": [_unusual(stage, Stage) for stage in settings.get("stages", ())]}
 
 
 def _run_stage(
-    recipe: Recipe, stage: Stage, sampler: ViewSampler, previous: Path | None, out: Path
+    recipe: Recipe,
+    stage: Stage,
+    source: RecordStream | Material,
+    previous: Path | None,
+    out: Path,
+    accelerator: Accelerator,
 ) -> None:
-    # accelerate keeps its precision in process-wide state.
-    AcceleratorState._reset_state()
-    accelerator = Accelerator(mixed_precision="bf16" if recipe.precision == "bfloat16" else "no")
-    if accelerator.num_processes > 1:
-        raise RecipeError("Training runs in one process; start it without a launcher.")
-    torch.manual_seed(recipe.seed)
-    # A decoder whose own weights are trained needs them in float32.
-    frozen = stage.train not in ("layers", "all")
-    dtype = getattr(torch, recipe.precision) if frozen else torch.float32
-    if previous is None and recipe.decoder:
-        model = _first_model(recipe, recipe.decoder, sampler.labels)
-        model.language_model.to(dtype)
-        tokenizer = tokenizer_with_point(locate(recipe.decoder))
-    else:
-        folder = previous or locate(recipe.start)
-        model = ShapeChatModel.from_pretrained(folder, dtype=dtype, merge=False)
-        tokenizer = load_tokenizer(folder)
-    model.config.style = recipe.style
-    model.eval().requires_grad_(False)
+    model, tokenizer = stage_model(recipe, stage, previous)
+    if sharded := stage.shard and accelerator.num_processes > 1:
+        shard_layers(model.language_model.model.layers, accelerator)
     torch.nn.Module.to(model, accelerator.device)
-
-    if stage.train == "encoder":
-        objective = pretraining_objective(model.tower, sampler, stage, accelerator)
-    else:
-        objective = instruction_objective(model, tokenizer, sampler, recipe, stage, accelerator)
+    objective = _objective(model, tokenizer, source, recipe, stage, accelerator)
     optimise(model, objective, stage, accelerator, recipe.seed, out)
+    if stage.validate and isinstance(source, Material):
+        report = calibrate(model.tower, source.validation, source.meanings)
+        (out / f"{stage.name}.validation.json").write_text(json.dumps(report))
 
-    if model.config.base_decoder is None:
-        model.merge()
-    else:
-        torch.nn.Module.to(model, torch.float16)  # halves a checkpoint that is meant to be small
-    write_model(model, tokenizer, out / stage.name)
-    (out / f"{stage.name}.resume").unlink(missing_ok=True)
+    trained = whole({name: p for name, p in model.named_parameters() if p.requires_grad})
+    if accelerator.is_main_process:
+        if sharded:
+            model, _ = stage_model(recipe, stage, previous)
+            model.load_state_dict(trained, strict=False)
+        if model.config.base_decoder is None:
+            model.merge()
+        else:
+            torch.nn.Module.to(model, torch.float16)  # halves a checkpoint meant to be small
+        write_model(model, tokenizer, out / stage.name)
+        (out / f"{stage.name}.resume").unlink(missing_ok=True)
+    accelerator.wait_for_everyone()
+
+
+def _objective(
+    model: ShapeChatModel,
+    tokenizer: Any,
+    source: RecordStream | Material,
+    recipe: Recipe,
+    stage: Stage,
+    accelerator: Accelerator,
+) -> Objective:
+    if isinstance(source, RecordStream):
+        return stored_objective(model, tokenizer, source, recipe, stage, accelerator)
+    sampler = ViewSampler(source.seen_by(stage), model.tower.config, recipe)
+    if stage.train == "encoder":
+        pictured = source.pictured(accelerator)
+        return pretraining_objective(
+            model.tower, sampler, source.labels, pictured, stage, accelerator
+        )
+    if stage.train == "parts":
+        return parts_objective(model.tower, sampler, stage, accelerator)
+    return instruction_objective(model, tokenizer, sampler, recipe, stage, accelerator)

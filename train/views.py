@@ -1,85 +1,129 @@
 """Batches of augmented objects. A step's batch depends on the seed and the step alone."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import product
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from ..corpus.appearance import FORMS, PLAIN, color_word, form_word
+from ..corpus.appearance import PLAIN, Look, color_words, measure_look, outside
 from ..corpus.objects import CorpusObject
 from ..model.config import TowerConfig
+from ..model.tower import UP_CHOICES
+from ..shapes.cloud import TO_Z_UP
+from . import augment
+from .augment import Array
+from .recipe import Recipe
+
+GENERATED = "generated"
+_SPARSE_SHARE, _BENT_SHARE, _ASKEW_SHARE = 0.1, 0.5, 0.25
+_CORNERS = np.array(list(product((0, 1), repeat=3)))
+
+look_of = cache(lambda item: measure_look(item.points, item.has_color))
+_outside_of = cache(lambda item: outside(item.points).astype(np.int32))
 
 
 @dataclass(frozen=True)
 class View:
-    """An object as one sample shows it, with the words that are true of that showing."""
+    """An object as one sample shows it, with what is true of that showing."""
 
-    label: str
-    color: str
-    form: str
-    points: NDArray[np.float32]
-    #: False when the label is only a weak guess.
-    sure: bool = True
+    #: None for a cloud that is no one object.
+    item: CorpusObject | None
+    look: Look
+    points: Array
+    #: The axis of `points` that is the object's up.
+    up: str = "z"
+    #: [parts, 2, 3]: where the object's parts are now, if it was not bent or warped.
+    boxes: Array | None = None
 
 
-def stack_points(views: list[View], device: torch.device) -> torch.Tensor:
+def stack_points(views: Sequence[View], device: torch.device) -> torch.Tensor:
     return torch.from_numpy(np.stack([view.points for view in views])).to(device)
 
 
+def draw_chances(objects: Sequence[CorpusObject], generated_share: float) -> np.ndarray:
+    """Between drawing objects evenly, families evenly and labels evenly."""
+    made = np.array([item.shard == GENERATED for item in objects])
+    labels = Counter(zip(made, (item.label for item in objects), strict=True))
+    families = Counter(item.family for item in objects)
+    weights = np.array(
+        [
+            labels[flag, item.label] ** -0.25 * families[item.family] ** -0.5
+            for flag, item in zip(made, objects, strict=True)
+        ]
+    )
+    if made.any() and not made.all():
+        weights[made] *= generated_share / weights[made].sum()
+        weights[~made] *= (1 - generated_share) / weights[~made].sum()
+    return weights / weights.sum()
+
+
 class ViewSampler:
-    def __init__(
-        self, objects: list[CorpusObject], config: TowerConfig, color_dropout: float
-    ) -> None:
-        self._objects, self._config, self._color_dropout = objects, config, color_dropout
-        self._colors = [color_word(o.points[:, 3:]) if o.has_color else PLAIN for o in objects]
-        self._forms = [form_word(o.points[:, :3]) for o in objects]
-        counts = Counter(o.label for o in objects)
-        # Halfway between drawing objects evenly and labels evenly, so that rare labels are learnt.
-        weights = np.array([counts[o.label] ** -0.5 for o in objects])
-        self._chances = weights / weights.sum()
-        self.labels = sorted(counts)
-        self.colors = sorted({*self._colors, PLAIN})
-        self.forms = sorted(FORMS)
+    def __init__(self, objects: list[CorpusObject], config: TowerConfig, recipe: Recipe) -> None:
+        self.objects, self._config, self._recipe = objects, config, recipe
+        self._chances = draw_chances(objects, recipe.generated_share)
+
+    def choose(self, count: int, rng: np.random.Generator) -> list[CorpusObject]:
+        return [self.objects[i] for i in rng.choice(len(self.objects), count, p=self._chances)]
 
     def draw(self, count: int, rng: np.random.Generator, warp_share: float = 0) -> list[View]:
         """The first `warp_share` of the views are warped so far that their labels may not hold."""
-        chosen = rng.choice(len(self._objects), count, p=self._chances)
-        return [self._view(index, rng, n < warp_share * count) for n, index in enumerate(chosen)]
+        views = []
+        for number, item in enumerate(self.choose(count, rng)):
+            if rng.random() < self._recipe.nonsense_share:
+                clouds = [other.points for other in self.choose(rng.integers(3, 9), rng)]
+                points = augment.nonsense(clouds, rng)
+                views.append(self._finish(None, measure_look(points, True), points, rng))
+                continue
+            points, look = item.points.copy(), look_of(item)
+            if rng.random() < _BENT_SHARE:
+                points[:, :3] = augment.bend(points[:, :3], rng, 0.45)
+            if number < warp_share * count:
+                points[:, :3] = augment.warp(points[:, :3], rng)
+                look = measure_look(points, item.has_color)
+            up = "z"
+            if self._config.finds_up and rng.random() < self._recipe.tipped_share:
+                up = str(rng.choice([axis for axis in UP_CHOICES if axis != "z"]))
+            views.append(self._finish(item, look, points, rng, up))
+        return views
 
-    def _view(self, index: int, rng: np.random.Generator, warped: bool) -> View:
-        item, color, form = self._objects[index], self._colors[index], self._forms[index]
-        points = item.points[np.resize(rng.permutation(len(item.points)), self._config.points)]
-        xyz = points[:, :3] @ _distortion(rng)
-        if warped:
-            xyz = _warp(xyz, rng)
-            form = form_word(xyz)
-        xyz += rng.standard_normal(xyz.shape, np.float32) * rng.uniform(0, 0.006)
-        xyz -= xyz.mean(0)
-        points[:, :3] = xyz / np.sqrt(np.square(xyz).sum(1).max())
+    def with_boxes(self, item: CorpusObject, rng: np.random.Generator) -> View:
+        boxes = np.array([part.box for part in item.parts], np.float32).reshape(-1, 2, 3)
+        return self._finish(item, look_of(item), item.points, rng, boxes=boxes)
+
+    def _finish(
+        self,
+        item: CorpusObject | None,
+        look: Look,
+        points: Array,
+        rng: np.random.Generator,
+        up: str = "z",
+        boxes: Array | None = None,
+    ) -> View:
+        gentle = 1 if boxes is None else 0.25
+        rows, noise = rng.permutation(len(points)), rng.uniform(0, 0.006)
+        if rng.random() < self._recipe.scan_share * gentle:
+            rows = rows[augment.scanned(points[:, :3], rng, rng.choice([1, 1, 1, 2, 4]))[rows]]
+            noise *= 3
+        if rng.random() < _SPARSE_SHARE:
+            rows = rows[: rng.integers(len(rows) // 6, len(rows) // 2 + 1) + 1]
+        matrix = augment.distortion(rng, _ASKEW_SHARE * gentle) @ TO_Z_UP[up].astype(np.float32)
+        xyz, rgb = points[rows, :3] @ matrix, points[rows, 3:]
+        xyz += rng.standard_normal(xyz.shape, np.float32) * np.float32(noise * gentle)
+        xyz -= (centre := np.ones(len(xyz), np.float32) @ xyz / len(xyz))
+        xyz /= (radius := np.sqrt(np.einsum("nc,nc->n", xyz, xyz).max().clip(1e-12)))
+        if boxes is not None:
+            corners = (boxes[:, _CORNERS, np.arange(3)] @ matrix - centre) / radius
+            boxes = np.stack([corners.min(1), corners.max(1)], axis=1)
         # Missing colour gives away an object's source, so any object may lose its own.
-        if color == PLAIN or rng.random() < self._color_dropout:
-            points[:, 3:], color = self._config.color_fill, PLAIN
+        if look.color == PLAIN or rng.random() < self._recipe.color_dropout:
+            rgb, (color, accent) = np.full_like(rgb, self._config.color_fill), (PLAIN, PLAIN)
         else:
-            points[:, 3:] = np.clip(
-                points[:, 3:] * rng.normal(1, 0.03, 3) * rng.normal(1, 0.04), 0, 1
-            )
-        return View(item.label, color, form, points)
-
-
-def _distortion(rng: np.random.Generator) -> NDArray[np.float32]:
-    """Stretch, perhaps mirror, and turn about Z, mostly by right angles as modellers do."""
-    angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.25 else rng.integers(4) * np.pi / 2
-    cos, sin = np.cos(angle), np.sin(angle)
-    stretch = np.exp(rng.uniform(-0.15, 0.15, 3)) * [rng.choice([-1, 1]), 1, 1]
-    return (stretch[:, None] * [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]).astype(np.float32)
-
-
-def _warp(xyz: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.float32]:
-    """Stretch hard, taper, and often tip over."""
-    xyz = xyz * np.exp(rng.normal(0, 0.35, 3))
-    xyz[:, :2] *= np.exp(xyz[:, 2:] * rng.normal(0, 0.4))
-    if rng.random() < 0.4:
-        xyz = xyz[:, rng.permutation(3)] * rng.choice([-1, 1], 3)
-    return xyz.astype(np.float32)
+            rgb = augment.recolor(points[:, 3:], rng)
+            color, accent = color_words(rgb[_outside_of(item) if item else rows])
+            rgb = rgb[rows]
+        points = np.resize(np.hstack([xyz, rgb]), (self._config.points, 6))
+        return View(item, look._replace(color=color, accent=accent), points, up, boxes)

@@ -8,7 +8,7 @@ from vllm.renderers.hf import HfRenderer
 
 from ...model.prompt import PromptBuilder
 from ...model.tower import model_input
-from ...shapes import ShapeError
+from ...shapes import ShapeError, load_cloud
 from ..chat import build_prompt
 from ..errors import RequestError
 from ..openai_request import ChatBody, parse
@@ -28,10 +28,12 @@ class FileRenderer(HfRenderer):
         asked = {name: params.chat_template_kwargs.get(name) for name in ("reasoning_effort", "up")}
         try:
             upload, question, options = parse(ChatBody, {"messages": messages, **asked}).request()
-            ids = build_prompt(self._prompts, question, options, self.model_config.max_model_len)
-            points = model_input(upload, config.tower_config, options.up)
+            cloud = load_cloud(upload, config.tower_config.points, up=options.up)
+            context = self.model_config.max_model_len
+            ids = build_prompt(self._prompts, question, options, cloud.upright_size, context)
         except (RequestError, ShapeError) as error:
             raise VLLMValidationError(str(error)) from None
+        points = model_input(cloud, config.tower_config)
         conversation = [{"role": "user", "content": question}]
         return conversation, vllm_prompt(ids, config.point_token_id, points)
 

@@ -1,12 +1,20 @@
 import re
 import shutil
+import tomllib
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pytest
-from shapechat.corpus.appearance import PLAIN, color_word, form_word
-from shapechat.corpus.compose import Composer
+from shapechat.corpus.appearance import PLAIN, TRAITS, Look, color_words, form_word, measure_look
+from shapechat.corpus.compose import Composer, Sight
+from shapechat.corpus.kinds import known_kinds, read_table
 from shapechat.corpus.objects import CorpusError, read_objects
 from shapechat.corpus.records import Record, Steps
+from shapechat.shapes import load_cloud
+from shapechat.train.augment import turn
+
+ROOT = Path(__file__).parents[2]
 
 
 def test_the_three_styles():
@@ -16,34 +24,96 @@ def test_the_three_styles():
     assert record.text("none") == "So."
 
 
+LOOK = Look("red", "blue", "long", "four", "level", "steady")
+
+
+def conversations(sight, count=300):
+    composer, rng = Composer([sight.label]), np.random.default_rng(0)
+    records = [record for _ in range(count) for record in composer.conversation(sight, rng)]
+    return [record for record in records if record.steps.function]
+
+
 def test_records_speak_of_their_own_object():
-    composer, rng = Composer([]), np.random.default_rng(0)
-    records = [r for _ in range(200) for r in composer.conversation("axe", "red", "long", rng)]
-    assert all(r.steps.recognition.startswith("It is long and mostly red") for r in records)
-    assert "This is an axe. It chops wood." in {record.conclusion for record in records}
-    plain = [r for _ in range(200) for r in composer.conversation("pliers", PLAIN, "flat", rng)]
-    assert not any(re.search("mostly|plain|a pliers", record.text("tagged")) for record in plain)
+    records = conversations(Sight("axe", LOOK, ("lid",), size=("12.5", "3", "0.75")))
+    opening = "It is long and mostly red with some blue, with four supports and a level top."
+    assert all(record.steps.recognition.startswith(opening) for record in records)
+    conclusions = {record.conclusion for record in records}
+    assert "This is an axe. It chops wood." in conclusions
+    assert "This axe measures 12.5 by 3, and 0.75 high, in the file's units." in conclusions
+    assert "I find no drawer on this axe." in conclusions
+    assert "I find no lid on this axe." not in conclusions
+    plain = conversations(Sight("pliers", LOOK._replace(color=PLAIN, accent=PLAIN)))
+    assert not any(re.search("mostly|plain|a pliers", r.steps[0] + r.conclusion) for r in plain)
 
 
 def test_a_weak_guess_is_never_stated_as_fact():
+    for record in conversations(Sight("axe", LOOK, sure=False)):
+        assert "only loosely" in record.steps.recognition
+        assert not re.search("[Tt]his axe|(?<!If )([Tt]his|[Ii]t) is an axe", record.conclusion)
+
+
+def test_nothing_is_claimed_of_an_unknown_label():
+    conclusions = {record.conclusion for record in conversations(Sight("gizmo", LOOK))}
+    assert "This is a gizmo. It has a use that I was not taught." in conclusions
+    assert not any(re.search("risk|made of|you can", text) for text in conclusions)
+
+
+def test_every_kind_gets_whole_sentences():
     composer, rng = Composer([]), np.random.default_rng(0)
-    for _ in range(200):
-        for record in composer.conversation("axe", "red", "long", rng, sure=False):
-            assert "loose likeness" in record.steps.recognition
-            assert re.match("I am not sure|If this is|Perhaps|This object is", record.conclusion)
+    for label in known_kinds():
+        look = Look(*(str(rng.choice(words)) for words in TRAITS.values()))
+        for record in composer.openings(Sight(label, look, sure=rng.random() < 0.5), 3, rng):
+            assert label in record.steps.recognition
+            assert re.fullmatch(r"[A-Z][^{}]*\.", record.conclusion)
 
 
-def test_an_unknown_label_is_named():
-    with pytest.raises(CorpusError, match="'gizmo'"):
-        Composer(["chair", "gizmo"])
+def test_the_handling_table_names_only_known_kinds_and_covers_every_group():
+    table, groups = read_table("handling.toml"), {k.group.upper() for k in known_kinds().values()}
+    for choices in *table["facts"].values(), table["affords"]:
+        names = {name for listed in choices.values() for name in listed.split(", ")}
+        assert names <= groups | known_kinds().keys()
+        assert groups <= names or choices is table["affords"]
 
 
-def test_every_real_training_label_gets_records(data):
+def test_the_benchmarks_questions_are_not_trained_on():
+    def questions(table):
+        rows = (row[:-1] for matter in table.values() for row in matter.get("pairs", ()))
+        rows = chain(rows, (matter.get("questions", ()) for matter in table.values()))
+        return {re.sub(r"\W", "", text.lower()) for row in rows for text in row}
+
+    held = questions(tomllib.loads((ROOT / "bench/questions.toml").read_text()))
+    assert len(held) == 100
+    assert not held & questions(read_table("questions.toml"))
+
+
+def test_every_real_training_label_has_facts(data):
     objects = read_objects(data / "corpus", test_shards=["aws", "careobot", "gazebo", "morse"])
-    labels, rng = {item.label for item in objects}, np.random.default_rng(0)
-    composer = Composer(labels)
-    for label in labels:
-        assert label in composer.conversation(label, "red", "tall", rng)[0].steps.recognition
+    assert {item.label for item in objects} <= known_kinds().keys()
+
+
+@pytest.mark.parametrize(
+    ("name", "traits"),
+    [
+        ("table", {"base": "four", "top": "level", "balance": "steady"}),
+        ("chair", {"base": "four", "top": "uneven"}),
+        ("mug", {"base": "broad", "top": "open"}),
+        ("bottle", {"form": "tall", "base": "broad", "top": "pointed"}),
+    ],
+)
+def test_looks_do_not_depend_on_facing(meshes, name, traits):
+    points = load_cloud(meshes / f"{name}.ply", 2048).points
+    for _ in range(4):
+        points[:, :3] = points[:, :3] @ turn(0.5)
+        assert traits.items() <= measure_look(points, True)._asdict().items()
+
+
+def test_a_corpus_with_splits_trains_on_its_training_shards_alone(corpus, tmp_path):
+    for shard in "train-0000", "validation-0000", "test-0000":
+        for suffix in ".npz", ".jsonl":
+            shutil.copy(corpus / f"seen{suffix}", tmp_path / f"{shard}{suffix}")
+    for split in "train", "validation", "test":
+        found = read_objects(tmp_path, test_shards=["aws"], split=split)
+        assert {item.shard for item in found} == {f"{split}-0000"}
 
 
 def test_test_shards_are_kept_apart(corpus):
@@ -77,7 +147,18 @@ def test_rows_out_of_step_with_their_clouds_are_refused(corpus, tmp_path):
     ],
 )
 def test_the_commonest_colour_wins(rgb, word):
-    assert color_word(np.array([rgb, rgb, (150, 40, 200)], "float32") / 255) == word
+    colors = np.array([rgb, rgb, (150, 40, 200)], "float32") / 255
+    assert color_words(colors) == (word, "purple")
+
+
+def test_hidden_faces_do_not_count_towards_colour():
+    xyz = np.random.default_rng(0).normal(size=(3000, 3))
+    xyz /= np.linalg.norm(xyz, axis=1, keepdims=True)
+    shell = np.arange(3000)[:, None] < 1200
+    points = np.where(
+        shell, np.hstack([xyz, [[0.8, 0, 0]] * 3000]), np.hstack([xyz / 2, [[0.5] * 3] * 3000])
+    )
+    assert measure_look(points, True).color == "red"
 
 
 @pytest.mark.parametrize(

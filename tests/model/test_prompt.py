@@ -65,3 +65,12 @@ def test_a_template_that_strips_and_opens_reasoning_loses_none(prompts):
     )
     direct = prompts.build([], "Why?", reasoning=False)
     assert prompts.tokenizer.decode(direct.ids).endswith("<|start|>")
+
+
+def test_the_size_is_stated_only_to_a_model_that_learnt_to_read_it(prompts, config):
+    def text():
+        return prompts.tokenizer.decode(prompts.build([], "Why?", size=[1234.5, 0.04567, 2]).ids)
+
+    assert f"{OBJECT}\nWhy?" in text()
+    config.states_size = True
+    assert f"{OBJECT} 1230 x 0.0457 x 2\nWhy?" in text()

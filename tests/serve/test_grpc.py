@@ -40,7 +40,9 @@ def test_tokens_equal_those_of_transformers_generate(client, tiny_model, meshes)
         assert reply.token_ids == expected[0, len(ids) :].tolist()
         assert reply.usage.prompt_tokens == len(ids)
         replies.add(tuple(reply.token_ids))
-    assert len(replies) == 4, "each cloud gets its own answer to the one question"
+    assert len(replies) == len(list(meshes.iterdir())), (
+        "each cloud gets its own answer to the one question"
+    )
 
 
 def test_the_engines_agree_on_a_follow_up(local, vllm, meshes, assert_same):

@@ -6,6 +6,9 @@ from dataclasses import replace
 import pytest
 import torch
 from safetensors.torch import load_file
+from shapechat.cli.main import main
+from shapechat.corpus.compose import Sight
+from shapechat.model.checkpoint import read_config
 from shapechat.model.modeling import ShapeChatModel
 from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
@@ -13,6 +16,7 @@ from shapechat.train import views
 from shapechat.train.guesses import relabel
 from shapechat.train.recipe import Recipe, RecipeError, Stage, read_recipe
 from shapechat.train.run import run_recipe
+from transformers import Dinov2Config, Dinov2Model
 
 ENCODER = Stage("encoder", "encoder", steps=4, batch=4, learning_rate=3e-3, checkpoint_every=2)
 
@@ -46,7 +50,7 @@ def test_a_recipe_teaches_the_decoder_to_name_what_it_sees(recipe, corpus, meshe
         for label in service.config.tower_config.labels:
             reply = asyncio.run(service.ask(meshes / f"{label}.ply", "What is this?", Options()))
             assert reply.candidates[0].label == label
-            assert f"typical {label} outline" in reply.reasoning
+            assert f"fits a {label}" in reply.reasoning
             assert reply.answer and reply.finish_reason == "stop"
 
 
@@ -71,7 +75,7 @@ def test_each_stage_changes_only_its_own_weights(recipe, corpus, tmp_path, secon
 def test_guesses_take_the_heads_label_and_doubt(tiny_model):
     tower = ShapeChatModel.from_pretrained(tiny_model).tower.requires_grad_(False)
     queries = tower.encoder(torch.rand(1, 256, 6)).queries
-    view = views.View("chair", "red", "tall", points=None)
+    view = Sight("chair", look=None)
     tower.head.label_embeddings.zero_()
     for strength, sure in (1, True), (0.001, False):
         tower.head.label_embeddings[1] = tower.head.embedding(queries) * strength
@@ -120,6 +124,44 @@ def test_a_run_is_not_continued_under_other_settings(recipe, corpus, tmp_path):
         run_recipe(recipe(ENCODER, seed=1), corpus, tmp_path)
 
 
+def test_a_run_recorded_before_a_setting_existed_is_continued(recipe, corpus, tmp_path):
+    run_recipe(recipe(ENCODER), corpus, tmp_path)
+    record = tmp_path / "encoder.settings.json"
+    settings = json.loads(record.read_text())
+    del settings["generated"], settings["stages"][0]["optimizer"]
+    record.write_text(json.dumps(settings))
+    assert run_recipe(recipe(ENCODER, stage("lora")), corpus, tmp_path).exists()
+
+
+def test_the_packaged_recipe_runs_on_a_folder_of_meshes(meshes, tiny_decoder, tiny_tower, tmp_path):
+    """Shrunk, but with every one of its stages and heads."""
+    teacher = Dinov2Config(
+        hidden_size=16, num_hidden_layers=1, num_attention_heads=1, image_size=28
+    )
+    Dinov2Model(teacher).save_pretrained(tmp_path / "teacher")
+    build = ["corpus", "build", meshes, "--out", tmp_path / "corpus", "--label-from", "name"]
+    assert main([*map(str, build), "--points", "512"]) == 0
+    plan = read_recipe("default")
+    small = {"steps": 2, "batch": 4}
+    plan = replace(
+        plan,
+        decoder=str(tiny_decoder),
+        teacher=str(tmp_path / "teacher"),
+        generated=30,
+        nonsense_share=0.3,
+        tower=plan.tower | tiny_tower | {"view_points": 128},
+        stages=[
+            replace(s, **small, pool=min(s.pool, 8), lora=s.lora and {"r": 2}) for s in plan.stages
+        ],
+    )
+    model = run_recipe(plan, tmp_path / "corpus", tmp_path / "run")
+    report = json.loads((tmp_path / "run/held-out.validation.json").read_text())
+    assert read_config(model).tower_config.temperature == report["temperature"]
+    with closing(ChatService(model)) as service:
+        reply = asyncio.run(service.ask(meshes / "mug.ply", "What?", Options(max_tokens=4)))
+    assert len(reply.token_ids) == 4 and len(reply.candidates) == 5
+
+
 def test_the_packaged_recipe_holds_out_the_test_shards():
     assert read_recipe("default").test_shards == ["aws", "careobot", "gazebo", "morse"]
 
@@ -130,6 +172,8 @@ def test_the_packaged_recipe_holds_out_the_test_shards():
         ("stepz = 3", "stepz"),
         ("layers = [1]", "layers"),
         ("micro_batch = 0", "positive"),
+        ("epochs = 1", "not both"),
+        ("shard = true", "records"),
         ("warmup = x", "line 9"),
         ("[tower]\nwidht = 3", "widht"),
     ],

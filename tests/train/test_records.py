@@ -1,0 +1,195 @@
+"""Training on stored records, in one process and in two."""
+
+import asyncio
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import tracemalloc
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import torch
+import torch.nn.functional as F
+from shapechat.cli.main import main
+from shapechat.corpus.records import Record, Steps
+from shapechat.corpus.shards import pack_object, write_shard
+from shapechat.corpus.store import StoredRecord, append_records
+from shapechat.model.checkpoint import load_tokenizer
+from shapechat.model.config import TowerConfig
+from shapechat.model.modeling import ShapeChatModel
+from shapechat.model.prompt import PromptBuilder
+from shapechat.serve import Options
+from shapechat.serve.chat import ChatService
+from shapechat.train import memory
+from shapechat.train.packing import PACKED, reply_loss
+from shapechat.train.recipe import Recipe, RecipeError, Stage, read_recipe
+from shapechat.train.run import run_recipe
+from shapechat.train.stream import RecordStream
+from transformers import AutoTokenizer, LlamaConfig
+
+BIN = Path(sys.executable).parent
+LLAMA_8B = LlamaConfig(vocab_size=128256, intermediate_size=14336, num_key_value_heads=8)
+STAGE = "records = true\nsteps = 8\nbatch = 4\nlearning_rate = 2e-4\ncheckpoint_every = 2\n"
+
+
+def write_corpus(folder, shards, records):
+    """`records` gives those of each shard's one object."""
+    points = np.random.default_rng(0).random((64, 6)) * 0.5
+    for number in range(shards):
+        shard, row = f"train-{number:04}", {"label": None, "family": "f", "has_color": True}
+        write_shard(folder, shard, [pack_object(row | {"id": shard}, points, None)])
+        append_records(folder, shard, (StoredRecord(shard, "whole", r) for r in records(number)))
+    return folder
+
+
+def losses(run, name):
+    steps = json.loads((run / f"{name}.losses.json").read_text())
+    return [value for step in steps for value in step.values()]
+
+
+def test_the_packed_loss_and_its_gradient_are_those_of_each_sample_alone(tiny_model):
+    model = ShapeChatModel.from_pretrained(tiny_model)
+    prompts = PromptBuilder(load_tokenizer(tiny_model), model.config)
+    samples = [prompts.build([], "What?", reply="It is a mug. " * n) for n in (1, 30, 4)]
+    prefixes = torch.randn(3, 13, 64, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    expected = 0
+    for sample, prefix in zip(samples, prefixes, strict=True):
+        ids, is_reply = map(torch.tensor, sample)
+        logits = model(inputs_embeds=model.embed(ids, prefix)[None]).logits[0, :-1]
+        expected += F.cross_entropy(logits[is_reply[1:]], ids[is_reply], reduction="sum")
+    model.language_model.set_attn_implementation(PACKED)
+    packed = reply_loss(model, samples, prefixes)
+    torch.testing.assert_close(packed, expected)
+    gradients = (torch.autograd.grad(loss, prefixes) for loss in (packed, expected))
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
+
+
+def test_each_epoch_has_every_record_once_in_its_own_order(tmp_path):
+    write_corpus(tmp_path, 11, lambda n: [Record(f"{n} {i}", None, "So.") for i in range(n % 4)])
+    stream = RecordStream(tmp_path, "all", 0)
+    asked = [stream[position].turns[0].question for position in range(2 * len(stream))]
+    first, second = asked[: len(stream)], asked[len(stream) :]
+    assert len(set(first)) == 15 and Counter(first) == Counter(second) and first != second
+    assert RecordStream(tmp_path, "all", 0)[20].turns[0].question == asked[20]
+
+
+def test_streaming_needs_no_more_memory_for_more_records(tmp_path):
+    peaks = []
+    for shards in 8, 48:
+        (folder := tmp_path / str(shards)).mkdir()
+        write_corpus(folder, shards, lambda n: [Record("What?", None, "So. " * 200)] * 150)
+        tracemalloc.start()
+        stream = RecordStream(folder, "all", 0)
+        assert len({stream[n].entry.id for n in range(len(stream))}) == shards
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.3 * peaks[0]
+
+
+@pytest.fixture(scope="module")
+def scaled(tiny_model, records, tmp_path_factory):
+    """The command for a sharded stage and a replicated one, and its results in one process."""
+    folder = tmp_path_factory.mktemp("scaled")
+    (folder / "r.toml").write_text(
+        f'start = "{tiny_model}"\nprecision = "float32"\n'
+        f'[[stage]]\nname = "one"\ntrain = "all"\nshard = true\n{STAGE}'
+        "gradient_checkpointing = true\n"
+        f'[[stage]]\nname = "two"\ntrain = "lora"\nmicro_batch = 1\n{STAGE}'
+    )
+    command = ["train", str(folder / "r.toml"), "--corpus", str(records), "--out"]
+    assert main([*command, str(folder / "alone")]) == 0
+    return command, folder / "alone"
+
+
+def test_two_processes_killed_and_resumed_match_one(scaled, tmp_path):
+    command, alone = scaled
+    launch = [BIN / "torchrun", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    launch += ["--no-python", BIN / "shapechat", *command, tmp_path]
+    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    with subprocess.Popen(launch, env=env) as launcher:
+        while launcher.poll() is None and not (tmp_path / "one.resume").exists():
+            time.sleep(0.005)
+        workers = psutil.Process(launcher.pid).children()
+        for worker in workers:
+            worker.kill()
+    assert len(workers) == 2 and not (tmp_path / "one").exists()
+    subprocess.run(launch, env=env, check=True)
+    for name in "one", "two":
+        assert losses(tmp_path, name) == pytest.approx(losses(alone, name), rel=1e-3)
+    ours, theirs = (ShapeChatModel.from_pretrained(run / "two") for run in (tmp_path, alone))
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=3e-4, rtol=0)
+
+
+def test_curves_are_written_for_tensorboard(scaled):
+    (events,) = (scaled[1] / "tensorboard/one").glob("events.out.tfevents.*")
+    assert events.read_bytes().count(b"language") == events.read_bytes().count(b"alignment") == 8
+
+
+def test_reasoning_survives_a_template_that_strips_it(tiny_decoder, tiny_tower, meshes, tmp_path):
+    decoder = shutil.copytree(tiny_decoder, tmp_path / "decoder")
+    tokenizer = AutoTokenizer.from_pretrained(decoder)
+    tokenizer.chat_template = (
+        "{% for m in messages %}<|start|>{{ m.role }}{{ m.content.split('</think>')[-1] }}<|end|>"
+        "{% endfor %}{% if add_generation_prompt %}<|start|>assistant<think>\n{% endif %}"
+    )
+    tokenizer.save_pretrained(decoder)
+    record = Record("What?", Steps("It has legs.", "It seats one.", "You sit."), "A chair.")
+    corpus = write_corpus(tmp_path, 1, lambda n: [record])
+    stage = Stage(
+        "s", "all", records=True, steps=70, batch=4, learning_rate=5e-3, alignment_weight=0
+    )
+    plan = Recipe([stage], str(decoder), tiny_tower | {"text_encoder": None}, precision="float32")
+    with closing(ChatService(run_recipe(plan, corpus, tmp_path / "run"))) as service:
+        cloud = np.random.default_rng(0).random((64, 6)) * 0.5
+        for reasoning, steps in (True, "\n".join(record.steps)), (False, ""):
+            reply = asyncio.run(service.ask(cloud, "What?", Options(reasoning=reasoning)))
+            assert (reply.reasoning, reply.answer) == (steps, "A chair.")
+
+
+@pytest.mark.parametrize("name", ["paper-llm", "paper-lrm", "paper-llm-lora", "paper-lrm-lora"])
+def test_the_papers_recipes_have_its_settings_and_should_fit_its_gpus(name):
+    recipe = read_recipe(name)
+    assert ("DeepSeek-R1" in recipe.decoder) == ("lrm" in name)
+    last = ("lora", 2e-4) if "lora" in name else ("all", 2e-5)
+    settings = [
+        (s.train, s.learning_rate, s.batch, s.epochs, s.warmup, s.clip) for s in recipe.stages
+    ]
+    assert settings == [("projectors", 2e-3, 256, 1, 0.03, 1), (*last, 128, 1, 0.03, 1)]
+    for stage in recipe.stages:
+        assert 16e9 < memory.estimate_bytes(LLAMA_8B, TowerConfig(), recipe, stage, 4) < 80e9
+
+
+def test_a_stage_that_cannot_fit_fails_before_any_work(tiny_tower, tmp_path):
+    huge = LlamaConfig(hidden_size=2**15, intermediate_size=2**17, num_hidden_layers=100)
+    huge.save_pretrained(tmp_path)
+    plan = replace(read_recipe("paper-llm"), decoder=str(tmp_path), encoder=None)
+    with pytest.raises(RecipeError, match=r"projectors needs about \d+ GiB.*smaller decoder"):
+        run_recipe(plan, tmp_path / "no corpus", tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_experiment_scores_every_cell(tiny_decoder, tiny_model, records, tmp_path, capsys):
+    corpus = shutil.copytree(records, tmp_path / "corpus")
+    for path in list(corpus.rglob("generated-0000.*")):
+        shutil.copy(path, path.with_stem("test-0001"))
+    (tmp_path / "r.toml").write_text(
+        f'extends = "experiment"\ndecoder = "{tiny_decoder}"\nencoder = "{tiny_model}"\n'
+        '[[stage]]\nname = "projectors"\nsteps = 2\nbatch = 4\npool = 4\n'
+        '[[stage]]\nname = "decoder"\nsteps = 2\nbatch = 2\n'
+    )
+    command = ["experiment", tmp_path / "r.toml", "--corpus", corpus, "--out", tmp_path / "out"]
+    command += ["--limit", 3, "--max-tokens", 8, "--text-encoder", tiny_decoder]
+    assert main(list(map(str, command))) == 0
+    _, *tables = (tmp_path / "out/results.md").read_text().split("### ")
+    assert [table.split(":")[0] for table in tables] == ["Whole", "Parts"] * 2
+    for row in "none, trained on whole", "tagged, trained on parts", "classifier and template":
+        assert f"\n| {row} | " in tables[0]
+    assert "\n| tagged, trained on whole | " in tables[1]
