@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Prove and time the kernels on a CUDA GPU, with no network. This script has not run on a GPU.
+# Prove and time the kernels and the model on a CUDA GPU, with no network. This script has not run on a GPU.
 #
-#   [PYTHON=python] [OUT=bench/results] bench/gpu_kernels.sh [tests] [sanitizer] [speed]
+#   [PYTHON=python] [OUT=bench/results] bench/gpu_kernels.sh [tests] [sanitizer] [speed] [encoders] [model]
 #
-# Python needs torch, triton, numba, pytest and pytest-benchmark; shapechat need not be installed.
+# Python needs torch, triton, numba, pytest and pytest-benchmark, and for the last two steps
+# shapechat's other dependencies. shapechat itself need not be installed.
 # Absent peers are skipped. Every step runs even if an earlier one fails.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
@@ -40,11 +41,20 @@ speed() {
   "$python" -m bench.run_kernels --out "$out/kernels-cuda"
 }
 
-[ $# -gt 0 ] || set -- tests sanitizer speed
+encoders() {
+  "$python" -m pytest -q bench/test_encoders.py --benchmark-json "$out/encoders-cuda.json"
+}
+
+model() {
+  "$python" -m bench.full_size
+}
+
+[ $# -gt 0 ] || set -- tests sanitizer speed encoders model
 status=0
 for step; do
   case $step in
-    tests | sanitizer | speed) "$step" 2>&1 | tee "$out/kernels-cuda-$step.log" || status=1 ;;
+    tests | sanitizer | speed | encoders | model)
+      "$step" 2>&1 | tee "$out/kernels-cuda-$step.log" || status=1 ;;
     *) echo "Unknown step: $step" >&2 && status=1 ;;
   esac
 done

@@ -24,18 +24,19 @@ def tower(request):
 
 @pytest.mark.parametrize("ours", [True, False], ids=["shapechat", "torch"])
 @pytest.mark.parametrize("part", ["grouping", "cloud to prefix"])
-def test_tower(benchmark, tower, part, ours):
+@pytest.mark.parametrize("batch", [1, 32] if torch.cuda.is_available() else [1])
+def test_tower(benchmark, tower, part, ours, batch):
     config, device = tower.encoder.config, pick_device()
     xyz = torch.from_numpy(cloud("mesh", config.points, 0))
     xyz = (xyz - xyz.mean(0)) / (xyz - xyz.mean(0)).norm(dim=1).max()
-    points = torch.cat([xyz, torch.rand_like(xyz)], dim=1)[None].to(device)
+    points = torch.cat([xyz, torch.rand_like(xyz)], dim=1).repeat(batch, 1, 1).to(device)
 
     @torch.inference_mode()
     def run():
         found = encoder.find_patches(points, config)[0] if part == "grouping" else tower(points)
         return found.cpu()
 
-    benchmark.group = f"{config.encoder}: {part}"
+    benchmark.group = f"{config.encoder}: {part}, batch {batch}"
     with grouping(ours):
         found = benchmark.pedantic(run, rounds=20 if part == "grouping" else 3, warmup_rounds=1)
     assert found.shape[1] == (config.groups if part == "grouping" else config.prefix_length)

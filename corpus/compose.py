@@ -31,7 +31,7 @@ class Sight:
 
 
 def _pick(choices: Sequence[_T], rng: np.random.Generator) -> _T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def _with_article(phrase: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 UNKNOWN = "unknown"
+_PHRASES: list[str] = ["features", "role", "cause", "use"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def known_kinds() -> dict[str, Kind]:
     for group, entries in table["kinds"].items():
         for names, phrases in entries.items():
             labels = names.split(", ")
-            facts = dict(zip(("features", "role", "cause", "use"), phrases, strict=True))
+            facts = dict(zip(_PHRASES, phrases, strict=True))
             for name, choices in handling["facts"].items():
                 facts[name] = max(choices, key=lambda c: _claim(choices[c], group, labels))
             affords = frozenset(

@@ -68,6 +68,8 @@ class TowerConfig(PreTrainedConfig):
             raise ModelError(f"A width of {self.width} does not divide into {self.heads} heads.")
         if not max(self.groups, self.group_size) <= self.points_in_view <= self.points:
             raise ModelError("None of groups, group_size and view_points may exceed points.")
+        if self.finds_up and not self.text_encoder:
+            raise ModelError("finds_up needs a text_encoder.")
         if not 0 < self.stream_tokens <= self.groups:
             raise ModelError("pooled_tokens must lie between 1 and groups.")
         super().__post_init__(**kwargs)

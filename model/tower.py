@@ -14,8 +14,9 @@ from .encoder import Features, PointBertEncoder, ReConEncoder
 from .parts import PartHead, Votes
 from .projector import Projector, SingleProjector
 
-#: What the up head chooses from. A quarter turn about Z moves the first four on by one.
+#: What the up head chooses from.
 UP_CHOICES = ("x", "y", "-x", "-y", "z", "-z")
+_CLEARLY_UPRIGHT, _TRUST_IN_FILE = 0.9, 1.0
 _QUARTER_TURN = [[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]]
 
 
@@ -94,10 +95,11 @@ class PointTower(nn.Module):
     def perceive(self, points: Tensor) -> Percept:
         """Stand each cloud upright, encode it from every view, and find its parts."""
         points = points.float()
-        features, ups = self._look_around(points)
-        back = torch.eye(3, device=points.device).expand(len(points), 3, 3)
-        if ups is not None and (ups != UP_CHOICES.index("z")).any():
-            back = torch.stack([points.new_tensor(TO_Z_UP[UP_CHOICES[up]]) for up in ups.tolist()])
+        features, upright = self._look_around(points)
+        back = torch.eye(3, device=points.device).repeat(len(points), 1, 1)
+        if doubted := (upright < _CLEARLY_UPRIGHT).nonzero()[:, 0].tolist():
+            back[doubted] = self._best_way_up(points[doubted])
+        if (back[:, 2, 2] < 1).any():
             points = _turned(points, back.mT)
             features, _ = self._look_around(points)
         features, votes = self.find_parts(points, features)
@@ -116,21 +118,44 @@ class PointTower(nn.Module):
         votes = self.part_head(points, features.centres, features.local, features.queries[:, 0])
         return Percept(features._replace(parts=votes.presence), votes)
 
-    def _look_around(self, points: Tensor) -> tuple[Features, Tensor | None]:
-        """The first view's patches with all views' queries, and the axis that seems to be up.
+    def _look_around(self, points: Tensor) -> tuple[Features, Tensor]:
+        """The first view's patches with all views' queries, and the chance that Z is up.
 
-        Each view is a quarter turn on from the last, and starts further along the points.
+        Each view is a quarter turn on from the last, and starts further along the points. Every
+        other one has no colour, which misleads as often as it helps, and counts only for naming.
         """
-        count, views = self.config.views, [points]
-        for _ in range(count - 1):
-            later = views[-1].roll(points.shape[1] // count, 1)
+        config, views = self.config, [points]
+        for _ in range(config.views - 1):
+            later = views[-1].roll(points.shape[1] // config.views, 1)
             views.append(_turned(later, points.new_tensor(_QUARTER_TURN)))
-        centres, position, local, queries, _ = self.glance(torch.cat(views))
-        queries, first = queries.unflatten(0, (count, -1)), slice(len(points))
-        mean = queries[0] if count == 1 else rescaled(queries.mean(0), queries[0])
-        features = Features(centres[first], position[first], local[first], mean)
-        if self.up_head is None:
-            return features, None
-        chances = self.up_head(queries.mean(2)).log_softmax(-1)
-        votes = [torch.cat([c[:, :4].roll(-n, 1), c[:, 4:]], 1) for n, c in enumerate(chances)]
-        return features, torch.stack(votes).sum(0).argmax(-1)
+        stacked = torch.stack(views)
+        stacked[1::2, ..., 3:] = config.color_fill
+        centres, position, local, queries, _ = self.glance(stacked.flatten(0, 1))
+        queries, first = queries.unflatten(0, (config.views, -1)), slice(len(points))
+        mean, naming = queries[0], slice(config.naming_queries)
+        if config.views > 1:
+            mean = queries[::2].mean(0)
+            mean[:, naming] = queries[:, :, naming].mean(0)
+            mean = rescaled(mean, queries[0])
+        upright = points.new_ones(len(points))
+        if self.up_head is not None:
+            upright = self.up_head(queries.mean(2)).mean(0).softmax(-1)[:, UP_CHOICES.index("z")]
+        return Features(centres[first], position[first], local[first], mean), upright
+
+    def _best_way_up(self, points: Tensor) -> Tensor:
+        """Try each axis as up, and give the rotation of `TO_Z_UP` that suits each cloud best.
+
+        Every try votes on which axis is up. One that is easy to name gains, as does the file's own.
+        """
+        assert self.up_head is not None and self.head is not None
+        turns = torch.stack([points.new_tensor(TO_Z_UP[axis]) for axis in UP_CHOICES])
+        tries = torch.cat([_turned(points, turn.T) for turn in turns])
+        queries = self.glance(tries).queries
+        said = self.up_head(queries.mean(1)).log_softmax(-1).unflatten(0, (len(turns), -1))
+        # In each try, the choice that each of the cloud's own axes has become.
+        axes = turns[:, 2]
+        became = (axes @ turns.mT @ axes.T).argmax(-1)
+        scores = said.take_along_dim(became[:, None], -1).mean(0)
+        clarity = self.head.probabilities(queries, self.head.label_embeddings).amax(-1).log()
+        scores = scores + clarity.view(len(turns), -1).T + _TRUST_IN_FILE * (axes[:, 2] == 1)
+        return turns[scores.argmax(-1)]

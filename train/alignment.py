@@ -44,14 +44,15 @@ class Alignment:
     """
 
     def __init__(self, model: ShapeChatModel, prompts: PromptBuilder, labels: list[str]) -> None:
-        config, table = model.config.tower_config, model.get_input_embeddings().weight.detach()
-        middle = table.mean(0, dtype=torch.float32)  # pyright: ignore[reportCallIssue]
+        config = model.config.tower_config
+        table = model.get_input_embeddings().get_parameter("weight").detach()
+        middle = table.mean(0, dtype=torch.float32)
 
         def embed(text: str, decay: float = _DECAY) -> Tensor:
             # After another word, since tokenizers differ in how they open a text.
             ids = prompts.markup(f"a {text}")[len(prompts.markup("a")) :]
             weights = F.normalize(decay ** torch.arange(len(ids), device=middle.device), dim=0)
-            return weights @ (table[ids].float() - middle)  # pyright: ignore[reportIndexIssue]
+            return weights @ (table[ids].float() - middle)
 
         def slot(position: int, read: Callable[[Sight], Hashable], words: dict) -> _Slot:
             rows = {word: row for row, word in enumerate(words)}

@@ -5,8 +5,6 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
 
-_SCAN_GRID = 22
-
 
 def turn(angle: float) -> Array:
     cos, sin = np.cos(angle), np.sin(angle)
@@ -36,11 +34,11 @@ def warp(xyz: Array, rng: np.random.Generator) -> Array:
     return xyz.astype(np.float32)
 
 
-def visible(xyz: Array, azimuth: float, elevation: float) -> NDArray[np.bool_]:
-    """The points that a depth camera far off in that direction would see."""
+def visible(xyz: Array, azimuth: float, elevation: float, grid: float = 22) -> NDArray[np.bool_]:
+    """The points that a depth camera far off in that direction would see, `grid` pixels across."""
     tilt = turn(elevation)[np.ix_([2, 0, 1], [2, 0, 1])]
     across, depth, height = (xyz @ (turn(azimuth) @ tilt)).T
-    scale = (_SCAN_GRID - 1) / max(np.sqrt(np.ptp(across) * np.ptp(height)), 0.2)
+    scale = (grid - 1) / max(np.sqrt(np.ptp(across) * np.ptp(height)), 0.2)
     columns, rows = (((v - v.min()) * scale).astype(np.intp) for v in (across, height))
     cells = rows * (columns.max() + 1) + columns
     nearest = np.full(cells.max() + 1, np.inf, np.float32)
@@ -51,7 +49,8 @@ def visible(xyz: Array, azimuth: float, elevation: float) -> NDArray[np.bool_]:
 def scanned(xyz: Array, rng: np.random.Generator, cameras: int) -> NDArray[np.bool_]:
     """What cameras spaced around the object, and somewhat above it, see between them."""
     azimuths = rng.uniform(0, 2 * np.pi) + np.arange(cameras) * 2 * np.pi / cameras
-    return np.any([visible(xyz, azimuth, rng.uniform(0.05, 0.9)) for azimuth in azimuths], axis=0)
+    elevation, grid = rng.uniform(0.05, 0.9), rng.uniform(14, 24)
+    return np.any([visible(xyz, azimuth, elevation, grid) for azimuth in azimuths], axis=0)
 
 
 def recolor(rgb: Array, rng: np.random.Generator) -> Array:

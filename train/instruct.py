@@ -109,8 +109,8 @@ def instruction_objective(
                     more = tower.projector.queries(blends[:, :1])  # pyright: ignore[reportCallIssue]
                 names = torch.cat([names, more[:, 0]])
             with accelerator.autocast():
-                losses = alignment.naming_loss(names, named), alignment(prefix, sights)
-            yield "alignment", stage.alignment_weight * sum(losses)
+                loss = alignment.naming_loss(names, named) + alignment(prefix, sights)
+            yield "alignment", stage.alignment_weight * loss
         if stage.language_weight:
             yield from language(prefix, sights, rng)
         projected.backward(prefix.grad)

@@ -100,7 +100,7 @@ def _restore(
 ) -> list[dict[str, float]]:
     """A checkpoint holds whole tensors, so any number of processes can go on from it."""
     saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-    tensors = {name: laid_out_like(t, trained.get(name, t)) for name, t in saved["model"].items()}
+    tensors = {name: laid_out_like(t, trained.get(name)) for name, t in saved["model"].items()}
     model.load_state_dict(tensors, strict=False)
     for name, stepper in steppers.items():
         parameters = [p for group in getattr(stepper, "param_groups", ()) for p in group["params"]]

@@ -40,10 +40,10 @@ def settle_gradients(parameters: list[nn.Parameter], clip: float, accelerator: A
 
 def whole(state: Any) -> Any:
     """`state` with its sharded tensors gathered on the CPU. Every process must call this."""
-    return tree_map_only(DTensor, lambda tensor: tensor.detach().full_tensor().cpu(), state)
+    return tree_map_only(DTensor, lambda tensor: tensor.full_tensor().detach().cpu(), state)
 
 
-def laid_out_like(tensor: Tensor, like: Tensor) -> Tensor:
+def laid_out_like(tensor: Tensor, like: Tensor | None) -> Tensor:
     """This process's share of a whole tensor."""
     if isinstance(like, DTensor) and tensor.ndim:
         return distribute_tensor(tensor, like.device_mesh, like.placements, src_data_rank=None)

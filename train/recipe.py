@@ -63,6 +63,8 @@ class Stage:
     # The rest apply only to stages without `records`.
     #: For "encoder": leave out the validation shards, then calibrate `candidates` on them.
     validate: bool = False
+    #: The share of objects shown as a partial scan.
+    scan_share: float = 0.0
     #: The share of objects warped past recognition. They take the head's guess as their label.
     warp_share: float = 0.0
     #: Further alignment samples for each object, made by blending its features with another's.
@@ -76,14 +78,14 @@ class Stage:
         _choose("train", self.train, *PRETRAINING, "projectors", "lora", "layers", "all")
         _choose("optimizer", self.optimizer, "adamw", "muon")
         counts = self.batch, self.micro_batch, self.checkpoint_every
-        labelled = self.validate, self.warp_share, self.blends, self.pool, self.words_only
+        labelled = self.validate, self.scan_share, self.warp_share, self.blends, self.pool
         problems = {
             "needs positive step and batch counts": min(self.steps or self.epochs, *counts) <= 0,
             "needs steps or epochs, not both": self.steps and self.epochs,
             "needs records = true for epochs, corpus or shard": not self.records
             and (self.epochs or self.corpus or self.shard),
             "has a setting that records rule out": self.records
-            and (any(labelled) or self.train in PRETRAINING),
+            and (any(labelled) or self.words_only or self.train in PRETRAINING),
             'needs both train = "layers" and layers, or none': (self.train == "layers")
             != bool(self.layers),
             'needs train = "encoder" to validate': self.validate and self.train != "encoder",
@@ -129,10 +131,9 @@ class Recipe:
     #: How many objects to build procedurally, and their share of the samples.
     generated: int = 0
     generated_share: float = 0.3
-    #: The shares of samples shown without their colour, as a partial scan, tipped over (if the
-    #: tower `finds_up`), and replaced by noise or a room.
+    #: The shares of samples shown without their colour, tipped over (if the tower `finds_up`), and
+    #: replaced by noise or a room.
     color_dropout: float = 0.35
-    scan_share: float = 0.0
     tipped_share: float = 0.2
     nonsense_share: float = 0.0
 

@@ -137,7 +137,7 @@ def _objective(
 ) -> Objective:
     if isinstance(source, RecordStream):
         return stored_objective(model, tokenizer, source, recipe, stage, accelerator)
-    sampler = ViewSampler(source.seen_by(stage), model.tower.config, recipe)
+    sampler = ViewSampler(source.seen_by(stage), model.tower.config, recipe, stage.scan_share)
     if stage.train == "encoder":
         pictured = source.pictured(accelerator)
         return pretraining_objective(

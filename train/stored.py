@@ -74,7 +74,9 @@ def stored_objective(
         if stage.alignment_weight:
             shapes = prefix[:, list(tower.config.global_tokens)].mean(1)
             texts = torch.stack([_meaning(model, prompts, each) for each in batch[own]])
-            loss = _contrast(*(gather_rows(rows, accelerator) for rows in (shapes, texts)), batch)
+            loss = _contrast(
+                gather_rows(shapes, accelerator), gather_rows(texts, accelerator), batch
+            )
             # Every process has the whole loss, but the gradient of its own rows alone.
             loss = loss - loss.detach() * (1 - 1 / accelerator.num_processes)
             yield "alignment", stage.alignment_weight * loss

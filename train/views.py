@@ -62,7 +62,10 @@ def draw_chances(objects: Sequence[CorpusObject], generated_share: float) -> np.
 
 
 class ViewSampler:
-    def __init__(self, objects: list[CorpusObject], config: TowerConfig, recipe: Recipe) -> None:
+    def __init__(
+        self, objects: list[CorpusObject], config: TowerConfig, recipe: Recipe, scan_share: float
+    ) -> None:
+        self._scan_share = scan_share
         self.objects, self._config, self._recipe = objects, config, recipe
         self._chances = draw_chances(objects, recipe.generated_share)
 
@@ -74,7 +77,7 @@ class ViewSampler:
         views = []
         for number, item in enumerate(self.choose(count, rng)):
             if rng.random() < self._recipe.nonsense_share:
-                clouds = [other.points for other in self.choose(rng.integers(3, 9), rng)]
+                clouds = [other.points for other in self.choose(int(rng.integers(3, 9)), rng)]
                 points = augment.nonsense(clouds, rng)
                 views.append(self._finish(None, measure_look(points, True), points, rng))
                 continue
@@ -105,9 +108,9 @@ class ViewSampler:
     ) -> View:
         gentle = 1 if boxes is None else 0.25
         rows, noise = rng.permutation(len(points)), rng.uniform(0, 0.006)
-        if rng.random() < self._recipe.scan_share * gentle:
+        if rng.random() < self._scan_share:
             rows = rows[augment.scanned(points[:, :3], rng, rng.choice([1, 1, 1, 2, 4]))[rows]]
-            noise *= 3
+            rows, noise = rows[: max(int(len(rows) * rng.uniform(0.5, 1.3)), 1)], noise * 3
         if rng.random() < _SPARSE_SHARE:
             rows = rows[: rng.integers(len(rows) // 6, len(rows) // 2 + 1) + 1]
         matrix = augment.distortion(rng, _ASKEW_SHARE * gentle) @ TO_Z_UP[up].astype(np.float32)

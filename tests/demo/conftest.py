@@ -6,13 +6,12 @@ import shutil
 import socket
 import threading
 from contextlib import aclosing, closing, contextmanager
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from shapechat.serve import Delta, Part, Reply
+from shapechat.serve import Delta
 from shapechat.serve.chat import ChatService
 from shapechat.serve.server import ServerSettings, serving_in_background
 
@@ -24,22 +23,6 @@ expect.set_options(timeout=PATIENCE)
 def service():
     with closing(ChatService(engine="local")) as service:
         yield service
-
-
-@pytest.fixture
-def cabinet_parts(service, monkeypatch):
-    """Stands in for a head that locates parts: replies have the cabinet's doors, and name them."""
-    doors = [Part("door", [x - 0.2, -0.24, 0.1, x + 0.2, -0.22, 0.65]) for x in (-0.21, 0.21)]
-    stream, said = service.stream, " Its doors open."
-
-    async def with_parts(*request):
-        async for event in stream(*request):
-            if isinstance(event, Reply):
-                yield Delta("answer", said)
-                event = replace(event, answer=event.answer + said, parts=doors)
-            yield event
-
-    monkeypatch.setattr(service, "stream", with_parts)
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import re
 import zipfile
 
 import numpy as np
-import pytest
 from PIL import Image
 from playwright.sync_api import expect
 from shapechat.demo.examples import example
@@ -78,7 +77,6 @@ def test_an_upload_is_answered_followed_up_and_exported(visit, url, calls):
     assert calls[2].history == calls[1].history and calls[2].temperature > calls[1].temperature
 
 
-@pytest.mark.usefixtures("cabinet_parts")
 def test_parts_get_boxes_on_a_phone(visit, url):
     user = visit(url, width=390)
     user.pick("Cabinet")

@@ -17,7 +17,9 @@ HEADS = {"view_points": 128, "views": 4, "finds_up": True, "parts": ["door", "li
 @pytest.fixture
 def tower(tiny_tower):
     torch.manual_seed(0)
-    return PointTower(TowerConfig(**tiny_tower | HEADS, embedding_width=8), 16).eval()
+    return PointTower(
+        TowerConfig(**tiny_tower | HEADS, embedding_width=8, labels=["box"]), 16
+    ).eval()
 
 
 def tipped(points, up):
@@ -31,7 +33,9 @@ def test_a_tipped_cloud_is_stood_up_and_its_boxes_tipped_back(tower, up, monkeyp
     axes, seen = torch.tensor(np.array([TO_Z_UP[axis][2] for axis in UP_CHOICES])).float(), []
     tower.encoder.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     monkeypatch.setattr(
-        tower.up_head, "forward", lambda _: (seen[-1][..., :3].mean(1) @ axes.T).view(4, 1, 6)
+        tower.up_head,
+        "forward",
+        lambda queries: (seen[-1][..., :3].mean(1) @ axes.T).view(*queries.shape[:-1], 6) * 50,
     )
     upright, other = tower.perceive(points), tower.perceive(tipped(points, up))
     torch.testing.assert_close(other.features, upright.features)

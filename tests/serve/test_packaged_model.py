@@ -1,12 +1,19 @@
 """The packaged model, on our two engines and under stock `vllm serve`."""
 
 import json
+import re
 import socket
 
+import numpy as np
 import openai
 import pytest
+import torch
 from shapechat.cli.main import main
+from shapechat.corpus.generated import generate
 from shapechat.model.checkpoint import DEFAULT_MODEL
+from shapechat.model.parts import overlap
+from shapechat.shapes import load_cloud
+from shapechat.shapes.cloud import TO_Z_UP
 
 NAMES = {
     "banana.obj": "banana",
@@ -60,7 +67,45 @@ def test_it_stays_small():
 
 def test_it_names_everyday_meshes(packaged, data):
     answers = {file: packaged.ask(data / "meshes" / file, "What is this?").answer for file in NAMES}
-    assert sum(f" {name}." in answers[file] for file, name in NAMES.items()) >= 10, answers
+    assert sum(f" {name}" in answers[file].split(".")[0] for file, name in NAMES.items()) >= 10, (
+        answers
+    )
+
+
+def test_it_points_to_parts_in_the_files_own_frame(packaged):
+    (fridge,) = generate(1, seed=987_654, labels=["refrigerator"])
+    turn, scale, shift = TO_Z_UP["y"], 900, np.array([50, -7000, 300])
+    cloud = {"xyz": fridge.points[:, :3] @ turn * scale + shift, "rgb": fridge.points[:, 3:]}
+    reply = packaged.ask(cloud, "How do I open it?", up="y")
+    true = [np.sort(p.box @ turn * scale + shift, axis=0) for p in fridge.parts if p.name == "door"]
+    said = [np.reshape(p.box, (2, 3)) for p in reply.parts if p.name == "door"]
+    assert overlap(torch.tensor(np.array(true))[:, None], torch.tensor(np.array(said))).max() > 0.25
+    assert "hinges" in reply.answer
+
+
+def test_it_quotes_the_measured_size(packaged, meshes):
+    bounds = load_cloud(meshes / "table.ply", 2048).bounds
+    answer = packaged.ask(meshes / "table.ply", "How big is it?").answer
+    assert re.findall(r"\d[\d.]*\d|\d", answer) == [f"{x:.3g}" for x in bounds[1] - bounds[0]]
+
+
+def test_colour_and_tipping_do_not_change_what_a_mug_is(packaged, meshes):
+    xyz = load_cloud(meshes / "mug.ply", 2048).points[:, :3]
+    for color, rgb in ("red", [0.8, 0.1, 0.1]), ("blue", [0.1, 0.3, 0.8]):
+        for up in "z", "y":
+            cloud = {"xyz": xyz @ TO_Z_UP[up], "rgb": np.tile(rgb, (len(xyz), 1))}
+            reply = packaged.ask(cloud, "What colour is it?", up="z")
+            assert reply.candidates[0].label == "mug" and f"mostly {color}" in reply.answer
+
+
+def test_noise_gets_no_confident_name(packaged):
+    reply = packaged.ask(np.random.default_rng(0).random((3000, 3)), "What is this?")
+    assert reply.candidates[0].probability < 0.2 and "not sure" in reply.answer
+
+
+def test_an_off_topic_question_gets_no_caption(packaged, meshes):
+    answer = packaged.ask(meshes / "chair.ply", "What is the capital of France?").answer
+    assert "Paris" in answer and "chair" not in answer
 
 
 def test_vllm_matches_the_local_engine_token_for_token(packaged, serve, meshes, assert_same):

@@ -12,9 +12,9 @@ from shapechat.train.views import ViewSampler
 RECIPE = read_recipe("default")
 
 
-def sampler(label, **settings):
+def sampler(label, scan_share, **settings):
     config = TowerConfig(**RECIPE.tower)
-    return ViewSampler(generate(4, labels=[label]), config, replace(RECIPE, **settings))
+    return ViewSampler(generate(4, labels=[label]), config, replace(RECIPE, **settings), scan_share)
 
 
 def test_every_view_is_a_normalised_cloud():
