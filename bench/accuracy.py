@@ -11,10 +11,10 @@ from shapechat.corpus.appearance import COLORS, PLAIN, measure_look
 from shapechat.corpus.kinds import read_table
 from shapechat.corpus.objects import read_synonyms
 from shapechat.judge.cases import mention
+from shapechat.model.projector import SURE
 from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
 from shapechat.shapes.cloud import TO_Z_UP
-from shapechat.train.guesses import SURE
 
 from .objects import common_labels, corpus_folder, objects, share, source
 

@@ -58,7 +58,7 @@ def sample_item(item: Item, count: int, seed: int) -> tuple[Packed, np.ndarray]:
         cloud = to_cloud(shape, count, item.up, seed)
         mark = signature(shape)
     points = cloud.points
-    size = np.abs(TO_Z_UP[cloud.up] @ (cloud.bounds[1] - cloud.bounds[0]))
+    size = cloud.upright_size
     if item.turn is not None:
         points[:, :3] = points[:, :3] @ item.turn
         size = np.ptp(points[:, :3], axis=0) * cloud.radius

@@ -86,15 +86,17 @@ def part_test_families(objects: list[CorpusObject]) -> set[str]:
     return {o.family for o in objects if o.parts and zlib.crc32(o.family.encode()) % 5 == 0}
 
 
+def unpack_points(xyz: np.ndarray, rgb: np.ndarray) -> NDArray[np.float32]:
+    return np.concatenate([xyz / XYZ_SCALE, rgb / 255], axis=-1, dtype=np.float32)
+
+
 def _read_shard(path: Path) -> list[CorpusObject]:
     try:
         rows = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
         with np.load(path.with_suffix(".npz")) as arrays:
             if arrays["ids"].tolist() != [row["id"] for row in rows]:
                 raise ValueError("its .npz lists other objects")
-            clouds = np.concatenate(
-                [arrays["xyz"] / XYZ_SCALE, arrays["rgb"] / 255], axis=-1, dtype=np.float32
-            )
+            clouds = unpack_points(arrays["xyz"], arrays["rgb"])
             owners = arrays.get("part", np.zeros(clouds.shape[:2], np.uint8))
         return [
             CorpusObject(

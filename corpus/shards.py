@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .lines import append_lines, read_lines
-from .objects import XYZ_SCALE, CorpusError
+from .objects import XYZ_SCALE, CorpusError, unpack_points
 
 
 class Packed(NamedTuple):
@@ -120,4 +120,4 @@ class Clouds:
             xyz, rgb = clouds[entry.id]
         except (KeyError, ValueError, EOFError, zipfile.BadZipFile):
             raise CorpusError(f"{path} is damaged, or has no cloud for {entry.id!r}.") from None
-        return np.concatenate([xyz / XYZ_SCALE, rgb / 255], axis=-1, dtype=np.float32)
+        return unpack_points(xyz, rgb)

@@ -40,30 +40,25 @@ def _loop(radius: float, thickness: float, x: float, z: float, beyond: float) ->
     return trimesh.Trimesh(ring.vertices, ring.faces[ring.triangles_center[:, 0] > beyond])
 
 
-def _bar_handle(x: float, y: float, z: float, *, upright: bool) -> Pieces:
+def _bar_handle(y: float, z: float) -> Pieces:
     """On a front at `y`, facing -Y."""
-    along = np.array((0, 0, 0.06) if upright else (0.06, 0, 0))
-    centre, out = np.array((x, y, z)), np.array((0, -0.035, 0))
+    along = np.array((0.1, 0, 0))
+    centre, out = np.array((0, y, z)), np.array((0, -0.035, 0))
     posts = [(end, end + out) for end in (centre - along, centre + along)]
     grip = (centre + out - 1.3 * along, centre + out + 1.3 * along)
     return [creation.cylinder(0.009, segment=ends, sections=12) for ends in (*posts, grip)]
 
 
-def _cabinet() -> Pieces:
+def _dresser() -> Pieces:
     sides = (-1, 1)
     feet = [_box((0.05, 0.05, 0.08), (0.39 * x, 0.17 * y, 0.04)) for x, y in product(sides, sides)]
     frame = [_box((0.88, 0.44, 0.8), (0, 0, 0.48)), _box((0.93, 0.49, 0.03), (0, -0.01, 0.895))]
-    doors = [_box((0.405, 0.02, 0.55), (0.21 * x, -0.23, 0.38)) for x in sides]
-    drawers = [_box((0.405, 0.02, 0.18), (0.21 * x, -0.23, 0.765)) for x in sides]
-    handles = [
-        piece
-        for x in sides
-        for piece in _bar_handle(0.06 * x, -0.24, 0.48, upright=True)
-        + _bar_handle(0.21 * x, -0.24, 0.765, upright=False)
-    ]
+    heights = 0.22, 0.48, 0.74
+    drawers = [_box((0.82, 0.02, 0.23), (0, -0.23, z)) for z in heights]
+    handles = [piece for z in heights for piece in _bar_handle(-0.24, z)]
     return [
         *_painted((122, 82, 48), *feet, *frame),
-        *_painted((176, 128, 82), *doors, *drawers),
+        *_painted((176, 128, 82), *drawers),
         *_painted((60, 60, 64), *handles),
     ]
 
@@ -108,7 +103,7 @@ def _lamp() -> Pieces:
 
 
 _EXAMPLES: dict[str, Callable[[], Pieces]] = {
-    "Cabinet": _cabinet,
+    "Dresser": _dresser,
     "Chair": _chair,
     "Table": _table,
     "Lamp": _lamp,

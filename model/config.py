@@ -56,6 +56,8 @@ class TowerConfig(PreTrainedConfig):
     embedding_width: int = 0
     #: How many of the leading queries the embedding head averages; None for all.
     naming_queries: int | None = None
+    #: Give the global projector the probability of the head's best candidate.
+    reads_confidence: bool = False
     #: Divides the head's logits, which calibrates `candidates`.
     temperature: float = 1.0
     #: The words that `candidates` ranks by default.
@@ -68,8 +70,8 @@ class TowerConfig(PreTrainedConfig):
             raise ModelError(f"A width of {self.width} does not divide into {self.heads} heads.")
         if not max(self.groups, self.group_size) <= self.points_in_view <= self.points:
             raise ModelError("None of groups, group_size and view_points may exceed points.")
-        if self.finds_up and not self.text_encoder:
-            raise ModelError("finds_up needs a text_encoder.")
+        if (self.finds_up or self.reads_confidence) and not self.text_encoder:
+            raise ModelError("finds_up and reads_confidence need a text_encoder.")
         if not 0 < self.stream_tokens <= self.groups:
             raise ModelError("pooled_tokens must lie between 1 and groups.")
         super().__post_init__(**kwargs)

@@ -19,6 +19,7 @@ class Features(NamedTuple):
     local: Tensor  # [B, groups, width]
     queries: Tensor  # [B, queries, width]; Point-BERT's one is its class token
     parts: Tensor | None = None  # [B, kinds of part]: the part head's best scores
+    confidence: Tensor | None = None  # [B]: the probability of the embedding head's best label
 
 
 def find_patches(points: Tensor, config: TowerConfig) -> tuple[Tensor, Tensor]:

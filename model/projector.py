@@ -9,7 +9,9 @@ from .config import TowerConfig
 from .encoder import Features
 from .parts import FOUND
 
-_PART_GAIN = 8
+#: Below this probability, a reply hedges.
+SURE = 0.7
+_PART_GAIN, _CONFIDENCE_GAIN = 8, 12
 
 
 def _mlp(config: TowerConfig, hidden_size: int, *, norms: bool) -> nn.Sequential:
@@ -57,6 +59,7 @@ class Projector(nn.Module):
         self.local = StreamProjector(config, hidden_size)
         self.queries = StreamProjector(config, hidden_size, config.queries * config.query_offsets)
         self.parts = nn.Linear(len(config.parts), config.width) if config.parts else None
+        self.confidence = nn.Linear(1, config.width) if config.reads_confidence else None
 
     def pool(self, features: Features) -> Features:
         """Reduce the patches to one a region. It has no weights, and a second call does nothing."""
@@ -70,11 +73,21 @@ class Projector(nn.Module):
         )
 
     def forward(self, features: Features) -> Tensor:
-        _, position, local, _, parts = self.pool(features)
+        _, position, local, queries, parts, confidence = self.pool(features)
         if self.parts is not None and parts is not None:
             local = local + self.parts(_PART_GAIN * (parts - FOUND))[:, None]
-        streams = self.position(position), self.local(local), self.queries(features.queries)
+        streams = (
+            self.position(position),
+            self.local(local),
+            self.global_stream(queries, confidence),
+        )
         return torch.cat(streams, dim=1)
+
+    def global_stream(self, queries: Tensor, confidence: Tensor | None) -> Tensor:
+        if self.confidence is not None and confidence is not None:
+            margin = (_CONFIDENCE_GAIN * (confidence - SURE)).tanh()[:, None, None] / 2
+            queries = torch.cat([queries[:, :1] + self.confidence(margin), queries[:, 1:]], dim=1)
+        return self.queries(queries)
 
 
 class SingleProjector(nn.Module):

@@ -77,6 +77,10 @@ class EmbeddingHead(nn.Module):
         """How well each of the [T, embedding_width] texts names each shape: [B, T]."""
         return (self.logits(self.naming(queries), texts) / self.config.temperature).softmax(-1)
 
+    def best(self, queries: Tensor) -> torch.return_types.max:
+        """The probability and index of each shape's likeliest label."""
+        return self.probabilities(queries, self.label_embeddings).max(-1)
+
 
 class PointTower(nn.Module):
     def __init__(self, config: TowerConfig, hidden_size: int) -> None:
@@ -102,7 +106,7 @@ class PointTower(nn.Module):
         if (back[:, 2, 2] < 1).any():
             points = _turned(points, back.mT)
             features, _ = self._look_around(points)
-        features, votes = self.find_parts(points, features)
+        features, votes = self.run_heads(points, features)
         if votes is not None:
             boxes = (votes.boxes @ back[:, None, None]).sort(-2).values
             votes = Votes(votes.seeds @ back, votes.logits, boxes)
@@ -112,7 +116,10 @@ class PointTower(nn.Module):
         """Encode one view of each cloud, as it stands."""
         return self.encoder(points[:, : self.config.view_points])
 
-    def find_parts(self, points: Tensor, features: Features) -> Percept:
+    def run_heads(self, points: Tensor, features: Features) -> Percept:
+        """Add what the projectors read from the heads."""
+        if self.head is not None and self.config.reads_confidence:
+            features = features._replace(confidence=self.head.best(features.queries).values)
         if self.part_head is None:
             return Percept(features, None)
         votes = self.part_head(points, features.centres, features.local, features.queries[:, 0])
@@ -130,7 +137,7 @@ class PointTower(nn.Module):
             views.append(_turned(later, points.new_tensor(_QUARTER_TURN)))
         stacked = torch.stack(views)
         stacked[1::2, ..., 3:] = config.color_fill
-        centres, position, local, queries, _ = self.glance(stacked.flatten(0, 1))
+        centres, position, local, queries, *_ = self.glance(stacked.flatten(0, 1))
         queries, first = queries.unflatten(0, (config.views, -1)), slice(len(points))
         mean, naming = queries[0], slice(config.naming_queries)
         if config.views > 1:
@@ -156,6 +163,6 @@ class PointTower(nn.Module):
         axes = turns[:, 2]
         became = (axes @ turns.mT @ axes.T).argmax(-1)
         scores = said.take_along_dim(became[:, None], -1).mean(0)
-        clarity = self.head.probabilities(queries, self.head.label_embeddings).amax(-1).log()
+        clarity = self.head.best(queries).values.log()
         scores = scores + clarity.view(len(turns), -1).T + _TRUST_IN_FILE * (axes[:, 2] == 1)
         return turns[scores.argmax(-1)]

@@ -22,7 +22,15 @@ from ..model.text_encoder import TextEncoder
 from .packing import PACKED
 from .recipe import PRETRAINING, Recipe, RecipeError, Stage
 
-_HEAD_SETTINGS = ("text_encoder", "embedding_width", "labels", "temperature", "finds_up", "parts")
+_HEAD_SETTINGS = (
+    "text_encoder",
+    "embedding_width",
+    "labels",
+    "temperature",
+    "finds_up",
+    "parts",
+    "reads_confidence",
+)
 
 
 def first_configs(recipe: Recipe) -> tuple[Any, TowerConfig]:

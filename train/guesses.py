@@ -15,17 +15,17 @@ from torch import Tensor
 from ..corpus.appearance import PLAIN, TRAITS, Look
 from ..corpus.compose import Sight
 from ..corpus.objects import CorpusObject
+from ..model.projector import SURE
 from ..model.tower import PointTower, rescaled
 from .views import look_of
 
-#: Below this probability, a reply hedges.
-SURE = 0.7
+_NOISE = 0.6
 
 
 @torch.no_grad()
 def relabel(tower: PointTower, queries: Tensor, sights: Sequence[Sight]) -> list[Sight]:
     assert tower.head is not None
-    best = tower.head.probabilities(queries.float(), tower.head.label_embeddings).max(1)
+    best = tower.head.best(queries.float())
     return [
         replace(sight, label=tower.config.labels[index], sure=chance >= SURE)
         for sight, index, chance in zip(
@@ -35,10 +35,34 @@ def relabel(tower: PointTower, queries: Tensor, sights: Sequence[Sight]) -> list
 
 
 def blend(queries: Tensor, others: Tensor, count: int) -> Tensor:
-    """`count` copies of `queries`, in which each is mixed with up to half of one of `others`."""
+    """`count` copies of `queries`, each mixed with up to half of one of `others`, and noise."""
     own = queries.float().repeat(count, 1, 1)
-    other = others[torch.randint(len(others), (len(own),)), : own.shape[1]].float()
-    return rescaled(own.lerp(other, torch.rand_like(own[:, :1, :1]) / 2), own)
+    other, *more = others[torch.randint(len(others), (5, len(own))), : own.shape[1]].float()
+    share, amount = torch.rand(2, len(own), 1, 1, device=own.device)
+    # Differences between features are noise in the directions in which features really vary.
+    noise = more[0] - more[1] + more[2] - more[3]
+    return rescaled(own.lerp(other, share / 2) + _NOISE * amount * noise, own)
+
+
+@torch.no_grad()
+def seed_projector(tower: PointTower, queries: Tensor) -> None:
+    """Start a unit of the global projector's first layer as each label's score over `queries`.
+
+    From a random start it is slow to learn the fine boundaries between hundreds of labels.
+    """
+    head, stream = tower.head, tower.projector.get_submodule("queries")
+    assert head is not None
+    weight, bias, norm_weight, norm_bias = (
+        stream.get_parameter(f"mlp.{name}") for name in ("0.weight", "0.bias", "1.weight", "1.bias")
+    )
+    texts = head.label_embeddings[: len(weight)]
+    texts, rows = texts - texts.mean(0), slice(len(texts))
+    spread = (head.linear(queries[:, 0].float()) @ texts.T).std().clamp(min=1e-6)
+    weight[rows], bias[rows] = (texts @ x / spread for x in (head.linear.weight, head.linear.bias))
+    # So that a unit is silent unless its label scores two deviations above the mean.
+    norm_weight[rows], norm_bias[rows] = 1.5, -3.0
+    if tower.config.query_offsets:
+        stream.get_parameter("offsets")[0] = 0
 
 
 def imagine(

@@ -14,10 +14,11 @@ from ..corpus.compose import Composer, Sight
 from ..model.encoder import Features
 from ..model.modeling import ShapeChatModel
 from ..model.parts import FOUND
+from ..model.projector import Projector
 from ..model.prompt import Prompt, PromptBuilder, size_words
 from .alignment import Alignment
 from .frozen import join, reduced, take
-from .guesses import blend, imagine, relabel
+from .guesses import blend, imagine, relabel, seed_projector
 from .loop import Objective
 from .packing import conversation_prompt, language_losses
 from .recipe import Recipe, RecipeError, Stage
@@ -37,8 +38,10 @@ def instruction_objective(
 ) -> Objective:
     """The next-token loss on conversations about each object, plus the alignment loss."""
     tower, config, device = model.tower, model.config.tower_config, accelerator.device
-    if (stage.warp_share or stage.blends) and not (config.labels and config.encoder == "recon"):
-        raise RecipeError("warp_share and blends need a ReCon++ with a trained embedding head.")
+    if (stage.warp_share or stage.blends or stage.seed_projector) and not (
+        config.labels and config.encoder == "recon"
+    ):
+        raise RecipeError("warp_share, blends and seed_projector need a ReCon++ with a head.")
     labels = sorted({*config.labels, *(item.label for item in sampler.objects)})
     prompts = PromptBuilder(tokenizer, model.config)
     alignment = Alignment(model, prompts, labels)
@@ -69,7 +72,7 @@ def instruction_objective(
         views = sampler.draw(stage.batch, rng, stage.warp_share)
         points = stack_points(views, device)
         with accelerator.autocast():
-            features = tower.find_parts(points, tower.glance(points)).features
+            features = tower.run_heads(points, tower.glance(points)).features
         sights = [
             Sight(view.item.label if view.item else labels[0], view.look, sure=bool(view.item))
             for view in views
@@ -87,6 +90,8 @@ def instruction_objective(
     ]
     pooled = join([features for features, _ in batches]) if batches else None
     pooled_sights = [sight for _, sights in batches for sight in sights]
+    if stage.seed_projector and pooled is not None:
+        seed_projector(tower, pooled.queries)
 
     def objective(_: int, rng: np.random.Generator) -> Iterator[tuple[str, Tensor]]:
         if pooled is None:
@@ -106,7 +111,9 @@ def instruction_objective(
                 blends = blend(naming, (pooled or features).queries, stage.blends)
                 named = sights + relabel(tower, blends, sights * stage.blends)
                 with accelerator.autocast():
-                    more = tower.projector.queries(blends[:, :1])  # pyright: ignore[reportCallIssue]
+                    assert tower.head is not None and isinstance(tower.projector, Projector)
+                    confidence = tower.head.best(blends).values
+                    more = tower.projector.global_stream(blends[:, :1], confidence)
                 names = torch.cat([names, more[:, 0]])
             with accelerator.autocast():
                 loss = alignment.naming_loss(names, named) + alignment(prefix, sights)

@@ -36,7 +36,7 @@ def parts_objective(
         views = [sampler.with_boxes(sampler.objects[index], rng) for index in chosen]
         points = stack_points(views, accelerator.device)
         with accelerator.autocast():
-            votes = tower.find_parts(points, tower.glance(points)).votes
+            votes = tower.run_heads(points, tower.glance(points)).votes
         assert votes is not None
         yield "parts", _loss(votes, *(t.to(points.device) for t in _truth(views, names)))
 

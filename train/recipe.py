@@ -71,6 +71,8 @@ class Stage:
     blends: int = 0
     #: Encode this many samples once and draw every batch from them; 0 encodes each batch afresh.
     pool: int = 0
+    #: With `pool`: start the global projector's first layer from the embedding head.
+    seed_projector: bool = False
     #: Give the decoder the alignment loss's targets in place of the projectors' output.
     words_only: bool = False
 
@@ -91,6 +93,7 @@ class Stage:
             'needs train = "encoder" to validate': self.validate and self.train != "encoder",
             "needs a decoder to train on words only": self.words_only
             and self.train in (*PRETRAINING, "projectors"),
+            "needs a pool to seed the projector": self.seed_projector and not self.pool,
             "cannot shard under Muon": self.shard and self.optimizer == "muon",
             "gives both losses a weight of 0": not (self.language_weight or self.alignment_weight),
         }

@@ -79,9 +79,9 @@ def test_an_upload_is_answered_followed_up_and_exported(visit, url, calls):
 
 def test_parts_get_boxes_on_a_phone(visit, url):
     user = visit(url, width=390)
-    user.pick("Cabinet")
+    user.pick("Dresser")
     user.button("Which parts move?").click()
-    expect(user["#legend"]).to_contain_text("door")
+    expect(user["#legend"]).to_contain_text("drawer")
     user.sees(blue_on_red)
     assert user.page.evaluate("document.documentElement.scrollWidth") <= 390
 
