@@ -85,7 +85,7 @@ def plain(recipe, stage, stream, accelerator, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=6)
     parser.add_argument("--micro-batch", type=int, nargs="+", default=[4, 16])
     arguments, recipe = parser.parse_args(), read_recipe("finetune")
     accelerator = Accelerator(mixed_precision="bf16")

@@ -1,8 +1,10 @@
 """LoRA matrices on the decoder, through peft, which is imported only if a model has them."""
 
+from functools import partial
 from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 #: Part of the name of every LoRA tensor.
 LORA_MARK = ".lora_"
@@ -18,11 +20,20 @@ def add_lora(decoder: nn.Module, settings: dict[str, Any]) -> None:
             parameter.data = parameter.data.float()
 
 
-def trust_autocast(decoder: nn.Module) -> None:
-    """Stop peft from copying each layer's input to float32, which autocast would only undo."""
-    for layer in decoder.modules():
-        if hasattr(layer, "cast_input_dtype_enabled"):
-            layer.cast_input_dtype_enabled = False  # pyright: ignore[reportArgumentType]
+def fuse_lora(decoder: nn.Module) -> None:
+    """Add each update in one product. peft copies the input, then scales and adds in two passes."""
+    layers: list[Any] = list(decoder.modules())
+    for layer in layers:
+        is_linear = isinstance(getattr(layer, "base_layer", None), nn.Linear)
+        if is_linear and not layer.lora_variant and not any(layer.lora_bias.values()):
+            layer.forward = partial(_fused_forward, layer)
+
+
+def _fused_forward(layer: Any, inputs: Tensor) -> Tensor:
+    (name,), rows = layer.active_adapters, inputs.flatten(0, -2)
+    low = layer.lora_A[name](layer.lora_dropout[name](rows))
+    up, scale = layer.lora_B[name].weight.T, layer.scaling[name]
+    return torch.addmm(layer.base_layer(rows), low, up, alpha=scale).unflatten(0, inputs.shape[:-1])
 
 
 def merge_lora(decoder: nn.Module) -> None:

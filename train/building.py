@@ -16,7 +16,7 @@ from ..model.checkpoint import (
     tokenizer_with_point,
 )
 from ..model.config import FORMAT_VERSION, TowerConfig
-from ..model.lora import LORA_MARK, add_lora, trust_autocast
+from ..model.lora import LORA_MARK, add_lora, fuse_lora
 from ..model.modeling import ShapeChatModel, new_model
 from ..model.text_encoder import TextEncoder
 from .packing import PACKED
@@ -95,7 +95,7 @@ def _unfreeze(model: ShapeChatModel, stage: Stage) -> None:
             raise RecipeError(f"Stage {stage.name} names a layer past the decoder's {len(layers)}.")
         for part in [layers[index] for index in stage.layers] or [decoder]:
             part.requires_grad_(True)
-    trust_autocast(decoder)
+    fuse_lora(decoder)
     decoder.set_attn_implementation(PACKED)
     if stage.gradient_checkpointing:
         decoder.gradient_checkpointing_enable({"use_reentrant": False})

@@ -1,9 +1,7 @@
-import tomllib
-from pathlib import Path
-
 import numpy as np
 import pytest
 from shapechat.corpus.generated import LABELS, generate
+from shapechat.corpus.kinds import known_kinds
 from shapechat.corpus.objects import CorpusError
 
 
@@ -36,11 +34,8 @@ def test_members_lie_within_their_boxes(objects):
 
 
 def test_every_label_is_built_and_is_a_known_kind(objects):
-    kinds = tomllib.loads((Path(__file__).parents[2] / "corpus/kinds.toml").read_text("utf-8"))[
-        "kinds"
-    ]
     assert {o.label for o in objects} == set(LABELS)
-    assert set(LABELS) <= {label for key in kinds for label in key.split(", ")}
+    assert set(LABELS) <= known_kinds().keys()
 
 
 def test_labels_can_be_chosen():

@@ -145,7 +145,7 @@ def test_the_encoder_imports_alone_and_starts_stage_one(data, tiny_decoder, corp
     recipe = Recipe([stage], str(tiny_decoder), tower, encoder=str(tmp_path / "encoder"))
     model = ShapeChatModel.from_pretrained(run_recipe(recipe, corpus, tmp_path / "run"))
     reference = load_file(data / "released/shapellm/reference.safetensors")
-    _, *streams = model.tower.encoder(reference["points"][None])
+    streams = model.tower.encoder(reference["points"][None])[1:4]
     for stream, name in zip(streams, ("position", "local", "global"), strict=True):
         torch.testing.assert_close(stream[0], reference[f"encoder_{name}"], **CLOSE)
 

@@ -168,7 +168,8 @@ def test_raw_points_through_the_generated_stub(server, client):
 def test_capped_reasoning_is_closed_and_answered(local, vllm, meshes, assert_same):
     mug = meshes / "mug.ply"
     capped = local.ask(mug, "What?", max_reasoning_tokens=5, max_tokens=30)
-    assert capped.reasoning == local.ask(mug, "What?", max_tokens=5).reasoning
+    # The random decoder may be cut off partway through a character.
+    assert capped.reasoning.rstrip("\ufffd") == local.ask(mug, "What?", max_tokens=5).reasoning
     assert capped.answer and len(capped.token_ids) == 30
     assert_same(vllm.ask(mug, "What?", max_reasoning_tokens=5, max_tokens=30), capped)
 

@@ -24,6 +24,7 @@ from shapechat.corpus.shards import pack_object, write_shard
 from shapechat.corpus.store import StoredRecord, append_records
 from shapechat.model.checkpoint import load_tokenizer
 from shapechat.model.config import TowerConfig
+from shapechat.model.lora import fuse_lora
 from shapechat.model.modeling import ShapeChatModel
 from shapechat.model.prompt import PromptBuilder
 from shapechat.serve import Options
@@ -56,7 +57,7 @@ def losses(run, name):
 
 
 def test_the_packed_loss_and_its_gradient_are_those_of_each_sample_alone(tiny_model):
-    model = ShapeChatModel.from_pretrained(tiny_model)
+    model = ShapeChatModel.from_pretrained(tiny_model, merge=False)
     prompts = PromptBuilder(load_tokenizer(tiny_model), model.config)
     samples = [prompts.build([], "What?", reply="It is a mug. " * n) for n in (1, 30, 4)]
     prefixes = torch.randn(3, 13, 64, generator=torch.Generator().manual_seed(0)).requires_grad_()
@@ -65,6 +66,7 @@ def test_the_packed_loss_and_its_gradient_are_those_of_each_sample_alone(tiny_mo
         ids, is_reply = map(torch.tensor, sample)
         logits = model(inputs_embeds=model.embed(ids, prefix)[None]).logits[0, :-1]
         expected += F.cross_entropy(logits[is_reply[1:]], ids[is_reply], reduction="sum")
+    fuse_lora(model.language_model)
     model.language_model.set_attn_implementation(PACKED)
     packed = reply_loss(model, samples, prefixes)
     torch.testing.assert_close(packed, expected)

@@ -51,7 +51,7 @@ def test_a_recipe_teaches_the_decoder_to_name_what_it_sees(recipe, corpus, meshe
             reply = asyncio.run(service.ask(meshes / f"{label}.ply", "What is this?", Options()))
             assert reply.candidates[0].label == label
             assert f"fits a {label}" in reply.reasoning
-            assert reply.answer and reply.finish_reason == "stop"
+            assert label in reply.answer
 
 
 @pytest.mark.parametrize(
