@@ -56,6 +56,8 @@ class TowerConfig(PreTrainedConfig):
     embedding_width: int = 0
     #: How many of the leading queries the embedding head averages; None for all.
     naming_queries: int | None = None
+    #: Add the mean text embedding of a shape's likely labels to its own, for search.
+    anchors_embeddings: bool = False
     #: Give the global projector the probability of the head's best candidate.
     reads_confidence: bool = False
     #: Divides the head's logits, which calibrates `candidates`.

@@ -68,7 +68,13 @@ class EmbeddingHead(nn.Module):
 
     def embedding(self, queries: Tensor) -> Tensor:
         """One unit vector for each shape."""
-        return F.normalize(self.naming(queries), dim=-1)
+        own, labels = F.normalize(self.naming(queries), dim=-1), self.label_embeddings.float()
+        if not self.config.anchors_embeddings:
+            return own
+        # Training only tells the labels apart, so a shape's own vector relates poorly to other
+        # words. Those of its likely labels relate to them as the text encoder intends.
+        anchor = F.normalize(self.probabilities(queries, labels) @ labels, dim=-1)
+        return F.normalize(own + anchor, dim=-1)
 
     def logits(self, embeddings: Tensor, texts: Tensor) -> Tensor:
         return embeddings @ texts.float().T * self.log_scale.float().exp()

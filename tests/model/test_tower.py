@@ -61,7 +61,13 @@ def test_a_checkpoint_of_format_1_opens_unchanged(tiny_model, tmp_path):
     folder = shutil.copytree(tiny_model, tmp_path / "old")
     config = json.loads((folder / "config.json").read_text()) | {"format_version": 1}
     del config["states_size"]
-    for setting in *HEADS, "naming_queries", "reads_confidence", "temperature":
+    for setting in (
+        *HEADS,
+        "naming_queries",
+        "reads_confidence",
+        "anchors_embeddings",
+        "temperature",
+    ):
         del config["tower_config"][setting]
     (folder / "config.json").write_text(json.dumps(config))
     modules = {".".join(name.split(".")[1:3]) for name in load_file(folder / "model.safetensors")}

@@ -98,6 +98,19 @@ def test_colour_and_tipping_do_not_change_what_a_mug_is(packaged, meshes):
             assert reply.candidates[0].label == "mug" and f"mostly {color}" in reply.answer
 
 
+def test_embeddings_match_words_that_are_no_label(packaged, data):
+    shapes = np.array(packaged.embed([data / "meshes" / file for file in NAMES]))
+    wanted = {
+        "something to sit on": {"chair", "sofa", "toilet"},
+        "a vehicle": {"car"},
+        "footwear": {"boot"},
+        "fruit": {"banana"},
+    }
+    for text, names in wanted.items():
+        (vector,) = packaged.embed(texts=[text])
+        assert list(NAMES.values())[(shapes @ vector).argmax()] in names
+
+
 def test_noise_gets_no_confident_name(packaged):
     reply = packaged.ask(np.random.default_rng(0).random((3000, 3)), "What is this?")
     assert reply.candidates[0].probability < 0.2 and "not sure" in reply.answer
