@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..serve.messages import DEFAULT_MAX_TOKENS, Options
 from .arguments import DTYPE, Commands
-from .corpus import ENDPOINT, SEED, number, open_endpoint
+from .corpus import ENDPOINT, SEED, number
+from .judge import open_judge
 from .loading import hide_loading_bars, open_service
 
 TABLE_FILE = "results.md"
@@ -17,19 +18,13 @@ def experiment(arguments: Namespace) -> None:
     """Train and score each style of reasoning, and transfer between whole objects and parts."""
     from ..judge.check import check_judge
     from ..judge.experiment import Test, read_tests, run_experiment, tabulate
-    from ..judge.offline import DEFAULT_ENCODER, OfflineJudge
-    from ..judge.remote import EndpointJudge
     from ..train.recipe import read_recipe
 
     hide_loading_bars()
-    recipe, encoder = read_recipe(arguments.recipe), arguments.text_encoder or DEFAULT_ENCODER
+    recipe = read_recipe(arguments.recipe)
     recipes = [replace(recipe, decoder=name) for name in arguments.decoder] or [recipe]
-    tests, judge = (
-        read_tests(arguments.corpus, arguments.limit, arguments.seed),
-        OfflineJudge(encoder),
-    )
-    if arguments.endpoint or arguments.endpoint_model:
-        judge = EndpointJudge(open_endpoint(arguments), text_encoder=encoder)
+    tests = read_tests(arguments.corpus, arguments.limit, arguments.seed)
+    judge, _ = open_judge(arguments)
     check = check_judge(judge, tests[Test("test", "whole")][:20], arguments.seed)
     sections = [f"Judged by {judge.name}. Judge check: {check.result}.\n"]
     for each in recipes:

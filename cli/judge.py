@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..serve import Options
 from ..serve.messages import DEFAULT_MAX_TOKENS
@@ -9,30 +10,39 @@ from .arguments import ENGINE, MODEL, Commands
 from .corpus import ENDPOINT, SEED, describe_usage, number, open_endpoint
 from .loading import hide_loading_bars, open_service
 
+if TYPE_CHECKING:
+    from ..corpus.endpoint import Endpoint
+    from ..judge.cases import Judge
+
+
+def open_judge(arguments: Namespace, closed_set: bool = False) -> "tuple[Judge, Endpoint | None]":
+    """The language model at the endpoint if one is named, and otherwise the offline scorer."""
+    from ..judge.offline import DEFAULT_ENCODER, OfflineJudge
+    from ..judge.remote import EndpointJudge
+
+    encoder = arguments.text_encoder or DEFAULT_ENCODER
+    if arguments.endpoint is None and arguments.endpoint_model is None:
+        return OfflineJudge(encoder), None
+    endpoint = open_endpoint(arguments)
+    return EndpointJudge(endpoint, closed_set=closed_set, text_encoder=encoder), endpoint
+
 
 def eval_(arguments: Namespace) -> None:
     """Score a model's answers on a corpus's test split."""
     from ..corpus.store import SUBSETS
     from ..judge.check import check_judge
     from ..judge.evaluate import TASKS, evaluate, read_tasks
-    from ..judge.offline import DEFAULT_ENCODER, OfflineJudge
     from ..judge.page import HTML_FILE, write_report
-    from ..judge.remote import EndpointJudge
     from ..judge.report import Report, read_earlier
     from ..judge.samples import corpus_labels
 
-    corpus, seed, encoder = arguments.corpus, arguments.seed, arguments.text_encoder
+    corpus, seed = arguments.corpus, arguments.seed
     names = [name.strip() for name in arguments.tasks.split(",")] if arguments.tasks else TASKS
     if unknown := set(names) - set(TASKS):
         raise ValueError(f"{min(unknown)!r} is not a task; use {', '.join(TASKS)}.")
     options = Options(max_tokens=arguments.max_tokens, reasoning=not arguments.no_reasoning)
     tasks = read_tasks(corpus, names, split=arguments.split, limit=arguments.limit, seed=seed)
-    endpoint, judge = None, OfflineJudge(encoder or DEFAULT_ENCODER)
-    if arguments.endpoint is not None or arguments.endpoint_model is not None:
-        endpoint = open_endpoint(arguments)
-        judge = EndpointJudge(
-            endpoint, closed_set=arguments.closed_set, text_encoder=encoder or DEFAULT_ENCODER
-        )
+    judge, endpoint = open_judge(arguments, closed_set=arguments.closed_set)
     against = arguments.against and read_earlier(arguments.against, judge.name, tasks)
     references = next((tasks[name] for name in SUBSETS if name in tasks), [])[: arguments.check]
     if arguments.check_only and not references:

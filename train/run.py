@@ -52,6 +52,7 @@ def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
     previous: Path | None = None
     for count, stage in enumerate(recipe.stages, 1):
         source = streams[stage.corpus] if stage.records else material
+        assert source is not None
         if isinstance(source, RecordStream):
             settings |= {f"{stage.name} records": len(source)}
             steps = stage.steps or math.ceil(stage.epochs * len(source) / stage.batch)
@@ -59,7 +60,7 @@ def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
         with accelerator.main_process_first():
             so_far = {"stages": settings["stages"][:count]}
             _claim(out, settings | so_far, accelerator.is_main_process)
-        if source is not None and not (out / stage.name).exists():
+        if not (out / stage.name).exists():
             _run_stage(recipe, stage, source, previous, out, accelerator)
         previous = out / stage.name
     return out / recipe.stages[-1].name
