@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForCausalLM, GenerationMixin, PreTrainedModel
+from transformers import AutoModelForCausalLM, Cache, GenerationMixin, PreTrainedModel
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
 from .checkpoint import (
@@ -120,20 +120,19 @@ class ShapeChatModel(PreTrainedModel, GenerationMixin):
         points: Tensor | None = None,
         attention_mask: Tensor | None = None,
         position_ids: Tensor | None = None,
-        past_key_values: Any = None,
         inputs_embeds: Tensor | None = None,
         logits_to_keep: int | Tensor = 0,
         **kwargs: Any,
     ) -> CausalLMOutputWithPast:
         # `generate` passes the clouds at every step; only the first holds their placeholders.
-        started = past_key_values is not None and past_key_values.get_seq_length() > 0
+        # The cache's keyword depends on the version of transformers.
+        started = any(isinstance(v, Cache) and v.get_seq_length() for v in kwargs.values())
         if points is not None and input_ids is not None and not started:
             input_ids, inputs_embeds = None, self.embed(input_ids, self.tower(points))
         return self.language_model(
             input_ids=input_ids,
             attention_mask=attention_mask,
             position_ids=position_ids,
-            past_key_values=past_key_values,
             inputs_embeds=inputs_embeds,
             logits_to_keep=logits_to_keep,
             **kwargs,

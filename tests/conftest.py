@@ -27,11 +27,12 @@ def data():
 
 @pytest.fixture(scope="session")
 def need():
-    """Skip a test whose tool is absent, except in CI, which installs them all."""
+    """Skip a test whose tool is absent, unless SHAPECHAT_REQUIRE lists it."""
 
     def check(found, name):
         if not found:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+            required = name in os.environ.get("SHAPECHAT_REQUIRE", "").split(",")
+            (pytest.fail if required else pytest.skip)(f"{name} is not installed")
         return found
 
     return check

@@ -14,7 +14,7 @@ CUDA_ONLY = re.compile(
 
 
 def pip_install(*arguments):
-    subprocess.run([sys.executable, "-m", "pip", "install", *arguments], check=True)
+    subprocess.run([sys.executable, "-m", "pip", "install", *sys.argv[1:], *arguments], check=True)
 
 
 pip_install("--no-deps", "vllm==0.32.0")
