@@ -7,9 +7,9 @@ from contextlib import closing
 
 import numpy as np
 from scipy.spatial import ConvexHull
-from shapechat.corpus.appearance import COLORS, PLAIN, measure_look
-from shapechat.corpus.kinds import read_table
+from shapechat.corpus.appearance import COLORS, PLAIN, measure_appearance
 from shapechat.corpus.objects import read_synonyms
+from shapechat.corpus.templates.kinds import read_table
 from shapechat.judge.cases import mention
 from shapechat.model.projector import SURE
 from shapechat.serve import Options
@@ -56,15 +56,16 @@ def nonsense(items, rng):
         yield np.concatenate([*shell, *pieces])
 
 
-def claims(reasoning, look):
+def claims(reasoning, appearance):
     """For each trait that the first step states, whether the measured look agrees."""
     step, words = reasoning.split(".")[0], read_table("phrases.toml")
     color = re.search(rf"mostly ({'|'.join(COLORS)})", step)
     return {
-        "Main colour": (color[1] if color else PLAIN) == look.color,
-        "Proportions": f" {look.form} " in step,
-        "Base or number of legs": words["base"].get(look.base, f"with {look.base} ") in step,
-        "Top": words["top"][look.top] in step,
+        "Main colour": (color[1] if color else PLAIN) == appearance.color,
+        "Proportions": f" {appearance.form} " in step,
+        "Base or number of legs": words["base"].get(appearance.base, f"with {appearance.base} ")
+        in step,
+        "Top": words["top"][appearance.top] in step,
     }
 
 
@@ -133,8 +134,11 @@ def main():
             "not sure" not in r.answer for r in junk
         ],
     }
-    looks = (measure_look(item.points, item.has_color) for item in items)
-    checked = [claims(reply.reasoning, look) for reply, look in zip(replies, looks, strict=True)]
+    appearances = (measure_appearance(item.points, item.has_color) for item in items)
+    checked = [
+        claims(reply.reasoning, appearance)
+        for reply, appearance in zip(replies, appearances, strict=True)
+    ]
     figures |= {trait: [each[trait] for each in checked] for trait in checked[0]}
     figures["Main colour"] = [
         c["Main colour"] for c, i in zip(checked, items, strict=True) if i.has_color

@@ -7,7 +7,7 @@ import tomllib
 from contextlib import closing
 from pathlib import Path
 
-from shapechat.corpus.kinds import known_kinds
+from shapechat.corpus.templates.kinds import known_kinds
 from shapechat.model.prompt import size_words
 from shapechat.serve import Options
 from shapechat.serve.chat import ChatService

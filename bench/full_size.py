@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
-from shapechat.corpus.generated import generate
 from shapechat.corpus.records import Record, Steps
 from shapechat.corpus.shards import pack_object, write_shard
-from shapechat.corpus.store import StoredRecord, append_records
+from shapechat.corpus.store import CorpusRecord, append_records
+from shapechat.corpus.synthetic import generate
 from shapechat.model.config import TowerConfig
 from shapechat.model.modeling import new_model, pick_device
 from shapechat.serve import Options
@@ -97,7 +97,7 @@ def trainer(folder, items, text, tower):
     packed = [pack_object(row, o.points, None) for row, o in zip(rows, items, strict=True)]
     write_shard(corpus, "train-0000", packed)
     record = Record("What?", Steps(*["It has parts. " * 7] * 3), "It is a thing. " * 6)
-    append_records(corpus, "train-0000", (StoredRecord(o.id, "whole", record) for o in items))
+    append_records(corpus, "train-0000", (CorpusRecord(o.id, "whole", record) for o in items))
     paper = read_recipe("paper-llm-lora")
     stage = replace(paper.stages[-1], epochs=0, steps=2, batch=CLIENTS)
     recipe = replace(paper, stages=[stage], start=str(folder / "model"), decoder=None, encoder=None)

@@ -3,10 +3,10 @@
 import argparse
 
 import torch
-from shapechat.corpus.generated import generate
 from shapechat.corpus.objects import part_test_families, read_objects
+from shapechat.corpus.synthetic import generate
 from shapechat.model.checkpoint import locate, read_config
-from shapechat.model.parts import THINNEST, overlap
+from shapechat.model.heads.parts import THINNEST, overlap
 from shapechat.serve.perception import Perception
 from shapechat.train.recipe import read_recipe
 

@@ -90,7 +90,7 @@ def _gathering(load):
 
 def _our_patches():
     """The second half of `group`, with the input check and the transposition of the first."""
-    from shapechat.kernels.gpu import _planes, _search
+    from shapechat.kernels.gpu.launch import _planes, _search
 
     return lambda points, queries, _: _search(_planes(points, None), queries, K, None, points)[1]
 

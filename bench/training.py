@@ -14,17 +14,17 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from peft import LoraConfig, get_peft_model
-from shapechat.corpus.templated import compose_corpus
+from shapechat.corpus.templates.copy import compose_corpus
 from shapechat.model.checkpoint import load_tokenizer, locate
 from shapechat.model.modeling import ShapeChatModel
 from shapechat.model.prompt import PromptBuilder
 from shapechat.model.tower import model_input
 from shapechat.train.building import stage_model
+from shapechat.train.data.stream import RecordStream
 from shapechat.train.loop import optimise
-from shapechat.train.packing import conversation_prompt
+from shapechat.train.objectives.language import conversation_prompt
+from shapechat.train.objectives.supervised import stored_objective
 from shapechat.train.recipe import read_recipe
-from shapechat.train.stored import stored_objective
-from shapechat.train.stream import RecordStream
 from torch.nn.utils.rnn import pad_sequence
 
 from .objects import corpus_folder

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from .arguments import UP, Commands, port, words
 
 if TYPE_CHECKING:
-    from ..corpus.build import Source
+    from ..corpus.build import Dataset
     from ..corpus.endpoint import Endpoint
 
 ENDPOINT_KEY = "SHAPECHAT_ENDPOINT_KEY"
@@ -81,7 +81,7 @@ def describe_usage(endpoint: "Endpoint") -> str:
     )
 
 
-def _build(arguments: Namespace, find: Callable[[], "Source"]) -> None:
+def _build(arguments: Namespace, find: Callable[[], "Dataset"]) -> None:
     from ..corpus.build import SKIPPED_FILE, build_corpus, check_new
     from ..corpus.splits import SPLITS
 
@@ -97,37 +97,37 @@ def _build(arguments: Namespace, find: Callable[[], "Source"]) -> None:
 
 def build(arguments: Namespace) -> None:
     """Make a corpus from a folder of 3D files."""
-    from ..corpus.folder import folder_source
+    from ..corpus.importers.folder import folder_dataset
 
     settings = {"label_from": arguments.label_from, "up": arguments.up}
-    _build(arguments, lambda: folder_source(arguments.folder, arguments.labels, **settings))
+    _build(arguments, lambda: folder_dataset(arguments.folder, arguments.labels, **settings))
 
 
 def instructions(arguments: Namespace) -> None:
     """PointLLM's or ShapeLLM's instruction JSON, with or without <think>."""
-    from ..corpus.instructions import instruction_source
+    from ..corpus.importers.instructions import instruction_dataset
 
     settings = {"test": arguments.test, "unmarked": arguments.unmarked, "up": arguments.up}
-    _build(arguments, lambda: instruction_source(arguments.clouds, arguments.json, **settings))
+    _build(arguments, lambda: instruction_dataset(arguments.clouds, arguments.json, **settings))
 
 
 def cap3d(arguments: Namespace) -> None:
     """Cap3D's clouds and captions."""
-    from ..corpus.cap3d import cap3d_source
+    from ..corpus.importers.cap3d import cap3d_dataset
 
-    _build(arguments, lambda: cap3d_source(arguments.clouds, arguments.captions, up=arguments.up))
+    _build(arguments, lambda: cap3d_dataset(arguments.clouds, arguments.captions, up=arguments.up))
 
 
 def gapartnet(arguments: Namespace) -> None:
     """GAPartNet's assets, with their parts."""
-    from ..corpus.gapartnet import gapartnet_source
+    from ..corpus.importers.gapartnet import gapartnet_dataset
 
-    _build(arguments, lambda: gapartnet_source(arguments.folder))
+    _build(arguments, lambda: gapartnet_dataset(arguments.folder))
 
 
 def compose(arguments: Namespace) -> None:
     """Copy a labelled corpus into splits, with records written from templates."""
-    from ..corpus.templated import compose_corpus
+    from ..corpus.templates.copy import compose_corpus
 
     settings = {name: getattr(arguments, name) for name in ("test_shards", "generated", "seed")}
     counts = compose_corpus(arguments.corpus, arguments.out, **settings)
@@ -138,7 +138,7 @@ def compose(arguments: Namespace) -> None:
 
 def annotate(arguments: Namespace) -> None:
     """Have a language model write three steps and a conclusion for each object."""
-    from ..corpus.annotate import annotate_corpus
+    from ..corpus.annotate.run import annotate_corpus
 
     endpoint = open_endpoint(arguments)
     names = ("split", "questions", "per_object", "views", "limit")
@@ -160,12 +160,12 @@ def annotate(arguments: Namespace) -> None:
 
 def review(arguments: Namespace) -> None:
     """Accept, edit or reject a sample of the records in a browser."""
-    from ..corpus.review import Review
+    from ..corpus.review.session import Review
 
     sample = Review(
         arguments.corpus, share=arguments.share, seed=arguments.seed, split=arguments.split
     )
-    from ..corpus.review_page import run_review
+    from ..corpus.review.page import run_review
 
     run_review(sample, arguments.port)
 

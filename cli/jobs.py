@@ -9,9 +9,9 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+from ..jobs.files import is_shape
+from ..jobs.pipeline import Limits
 from ..serve import ServerError
-from ..serve.jobs.files import is_shape
-from ..serve.jobs.pipeline import Limits
 from .arguments import ENGINE, MODEL, QUESTION, UP, Commands
 from .loading import ask_options, heavy_imports, hide_loading_bars
 
@@ -43,17 +43,17 @@ def caption(arguments: Namespace) -> None:
         if arguments.ray_workers is not None:
             raise ValueError("--ray-workers needs --ray.")
         with heavy_imports():
-            from ..serve.jobs.captioner import run_here as run
+            from ..jobs.captioner import run_here as run
     elif find_spec("ray") and find_spec("pyarrow"):
-        from ..serve.jobs.cluster import run_on_ray
+        from ..jobs.cluster import run_on_ray
 
         run = partial(run_on_ray, address=arguments.ray, workers=arguments.ray_workers)
     else:
         raise ServerError('Ray Data is not installed; add it with pip install ".[ray]".')
-    from ..serve.jobs.caption import Job, caption_folder
+    from ..jobs.caption import CaptionJob, caption_folder
 
     hide_loading_bars()
-    job = Job(
+    job = CaptionJob(
         arguments.folder,
         arguments.question,
         options,
@@ -72,7 +72,7 @@ def caption(arguments: Namespace) -> None:
 
 def csv(arguments: Namespace) -> None:
     """Turn the lines that caption wrote into a table for a spreadsheet."""
-    from ..serve.jobs.table import write_csv
+    from ..jobs.table import write_csv
 
     rows = write_csv(arguments.captions, arguments.out)
     print(f"Wrote {rows} rows to {arguments.out}.", file=sys.stderr)
@@ -82,7 +82,7 @@ def search(arguments: Namespace) -> None:
     """Rank the 3D files in a folder by how well they match some words, or another file."""
     limits = Limits(arguments.readers, arguments.time_limit)
     with heavy_imports():
-        from ..serve.jobs.search import search_folder
+        from ..jobs.search import search_folder
 
     query = _file_or_text(arguments.query, arguments.folder)
     matches, errors = search_folder(

@@ -16,7 +16,7 @@ _SUPPORTS = {2: "two", 3: "three", 4: "four"}
 Array = NDArray[np.float32]
 
 
-class Look(NamedTuple):
+class Appearance(NamedTuple):
     """One word for each trait."""
 
     color: str
@@ -38,11 +38,11 @@ TRAITS = {
 }
 
 
-def measure_look(points: Array, has_color: bool) -> Look:
+def measure_appearance(points: Array, has_color: bool) -> Appearance:
     """The traits of a Z-up [N, 6] cloud, whichever way it faces."""
     xyz = _squared_up(points[:, :3])
     colors = color_words(points[outside(points), 3:]) if has_color else (PLAIN, PLAIN)
-    return Look(*colors, form_word(xyz), _base_word(xyz), _top_word(xyz), _balance_word(xyz))
+    return Appearance(*colors, form_word(xyz), _base_word(xyz), _top_word(xyz), _balance_word(xyz))
 
 
 def color_words(rgb: Array) -> tuple[str, str]:

@@ -19,7 +19,7 @@ from .objects import CorpusError
 from .shards import Packed, write_shard
 from .signature import twins
 from .splits import SPLITS, assign_splits, join_families
-from .store import StoredRecord, append_records
+from .store import CorpusRecord, append_records
 
 SHARD_SIZE = 1000
 SKIPPED_FILE = "skipped.txt"
@@ -28,12 +28,12 @@ _RECORDS_AT_ONCE = 20_000
 
 
 @dataclass
-class Source:
+class Dataset:
     """What an importer found."""
 
     items: list[Item] = field(default_factory=list)
     #: Read once, after the shapes. Those about objects that could not be read are left out.
-    records: Iterable[StoredRecord] = ()
+    records: Iterable[CorpusRecord] = ()
     #: A sentence for each thing left out.
     skipped: list[str] = field(default_factory=list)
 
@@ -51,19 +51,19 @@ def check_new(out: Path) -> None:
         raise CorpusError(f"{out} already exists and is not an empty folder; choose another.")
 
 
-def build_corpus(source: Source, out: Path, *, points: int, seed: int = 0) -> Built:
+def build_corpus(dataset: Dataset, out: Path, *, points: int, seed: int = 0) -> Built:
     """Nothing appears in `out` until all of it is ready."""
     check_new(out)
     out.mkdir(parents=True, exist_ok=True)
-    skipped = list(source.skipped)
+    skipped = list(dataset.skipped)
     with tempfile.TemporaryDirectory(prefix=".building-", dir=out) as scratch:
         spool, draft = Path(scratch, "spool"), Path(scratch, "draft")
         spool.mkdir()
         draft.mkdir()
-        signatures = _sample_all(source.items, spool, points, seed, skipped)
+        signatures = _sample_all(dataset.items, spool, points, seed, skipped)
         if not signatures:
             raise CorpusError(f"No object could be read. {' '.join(skipped[:1])}".strip())
-        items = [source.items[number] for number in signatures]
+        items = [dataset.items[number] for number in signatures]
         pairs = twins(np.array(list(signatures.values())))
         families = join_families([item.family for item in items], pairs)
         splits = assign_splits(families, [item.split for item in items], seed)
@@ -77,7 +77,7 @@ def build_corpus(source: Source, out: Path, *, points: int, seed: int = 0) -> Bu
                 objects = [_unspool(spool, *each) for each in members[start : start + SHARD_SIZE]]
                 write_shard(draft, shard, objects)
                 homes |= {packed.row["id"]: shard for packed in objects}
-        records = _write_records(draft, source.records, homes)
+        records = _write_records(draft, dataset.records, homes)
         if skipped:
             lines = "".join(f"{line}\n" for line in skipped)
             (draft / SKIPPED_FILE).write_text(lines, encoding="utf-8", errors="replace")
@@ -123,7 +123,7 @@ def _unspool(spool: Path, number: int, family: str) -> Packed:
     return packed
 
 
-def _write_records(corpus: Path, records: Iterable[StoredRecord], homes: dict[str, str]) -> int:
+def _write_records(corpus: Path, records: Iterable[CorpusRecord], homes: dict[str, str]) -> int:
     waiting, count = (stored for stored in records if stored.object in homes), 0
     while batch := list(islice(waiting, _RECORDS_AT_ONCE)):
         by_shard = defaultdict(list)

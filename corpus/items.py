@@ -10,9 +10,9 @@ import numpy as np
 from ..shapes import Cloud
 from ..shapes.cloud import TO_Z_UP
 from ..shapes.errors import reading
+from ..shapes.files.packing import borrow
 from ..shapes.geometry import Mesh, Points
 from ..shapes.load import to_cloud
-from ..shapes.packing import borrow
 from ..shapes.readers import read
 from .shards import Packed, pack_object
 from .signature import signature

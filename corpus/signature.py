@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..shapes.geometry import Mesh, Points
-from ..shapes.measure import place
+from ..shapes.sampling.areas import place
 
 #: Allows for coordinates that were written with five significant digits.
 _TOLERANCE = 1e-4
@@ -54,10 +54,10 @@ def _points(cloud: Points) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 def _midpoints(mesh: Mesh) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The middles of a triangle's edges, weighted by its area, have its second moments exactly."""
-    for part in mesh.parts:
-        for start in range(0, len(part.positions.index), _BLOCK):
-            local = part.positions.values[part.positions.index[start : start + _BLOCK]]
-            for placement in part.placements:
+    for primitive in mesh.primitives:
+        for start in range(0, len(primitive.positions.index), _BLOCK):
+            local = primitive.positions.values[primitive.positions.index[start : start + _BLOCK]]
+            for placement in primitive.placements:
                 corners = place(placement, local.astype(np.float64))
                 edges = np.roll(corners, 1, axis=1) - corners
                 areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1) / 2

@@ -19,7 +19,7 @@ DECISIONS = ("accepted", "edited", "rejected")
 
 
 @dataclass(frozen=True)
-class StoredRecord:
+class CorpusRecord:
     #: The object's id.
     object: str
     subset: str
@@ -38,7 +38,7 @@ class StoredRecord:
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:24]
 
 
-def read_records(corpus: Path, shard: str) -> list[StoredRecord]:
+def read_records(corpus: Path, shard: str) -> list[CorpusRecord]:
     """The records to use: with reviewers' edits applied, and without the rejected ones."""
     reviews, kept, rejected = read_reviews(corpus, shard), [], False
     for original in original_records(corpus, shard):
@@ -50,27 +50,27 @@ def read_records(corpus: Path, shard: str) -> list[StoredRecord]:
     return kept
 
 
-def original_records(corpus: Path, shard: str) -> Iterator[StoredRecord]:
+def original_records(corpus: Path, shard: str) -> Iterator[CorpusRecord]:
     """Every record as it was first written."""
     return read_lines(corpus / "records" / f"{shard}.jsonl", _parse)
 
 
-def append_records(corpus: Path, shard: str, records: Iterable[StoredRecord]) -> None:
+def append_records(corpus: Path, shard: str, records: Iterable[CorpusRecord]) -> None:
     append_lines(corpus / "records" / f"{shard}.jsonl", map(_fields, records))
 
 
-def read_reviews(corpus: Path, shard: str) -> dict[str, StoredRecord]:
+def read_reviews(corpus: Path, shard: str) -> dict[str, CorpusRecord]:
     """Each reviewed record as its latest review left it, by its original's key."""
 
-    def parse(row: dict[str, Any]) -> tuple[str, StoredRecord]:
+    def parse(row: dict[str, Any]) -> tuple[str, CorpusRecord]:
         return row["key"], replace(_parse(row), review=_one_of(row, "decision", DECISIONS))
 
     return dict(read_lines(corpus / "reviews" / f"{shard}.jsonl", parse))
 
 
 def append_review(
-    corpus: Path, shard: str, original: StoredRecord, kept: Record | None
-) -> StoredRecord:
+    corpus: Path, shard: str, original: CorpusRecord, kept: Record | None
+) -> CorpusRecord:
     """Note that a person saw `original`, and kept it as `kept` or, with None, rejected it."""
     decision = "rejected" if kept is None else "accepted" if kept == original.record else "edited"
     when = datetime.now(UTC).isoformat(timespec="seconds")
@@ -84,13 +84,13 @@ def _record_fields(record: Record) -> dict[str, Any]:
     return {"question": record.question, "steps": record.steps, "conclusion": record.conclusion}
 
 
-def _fields(stored: StoredRecord) -> dict[str, Any]:
+def _fields(stored: CorpusRecord) -> dict[str, Any]:
     row = {"object": stored.object, **_record_fields(stored.record)}
     row |= {"subset": stored.subset, "source": stored.source}
     return row | {"turn": stored.turn} if stored.turn else row
 
 
-def _parse(row: dict[str, Any]) -> StoredRecord:
+def _parse(row: dict[str, Any]) -> CorpusRecord:
     steps = row.get("steps")
     if steps is not None and not (isinstance(steps, list) and len(steps) == len(Steps._fields)):
         raise ValueError("its steps are neither three strings nor null")
@@ -101,7 +101,7 @@ def _parse(row: dict[str, Any]) -> StoredRecord:
     if not isinstance(turn := row.get("turn", 0), int):
         raise ValueError("its turn is not a whole number")
     subset = _one_of(row, "subset", SUBSETS)
-    return StoredRecord(row["object"], subset, record, row.get("source", ""), turn)
+    return CorpusRecord(row["object"], subset, record, row.get("source", ""), turn)
 
 
 def _one_of(row: dict[str, Any], name: str, choices: tuple[str, ...]) -> str:

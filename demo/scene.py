@@ -14,11 +14,11 @@ from trimesh.visual import TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
 from ..serve import ModelInfo, Part
-from ..serve.threads import on_passing_thread
+from ..serve.threads import on_temporary_thread
 from ..shapes import Cloud, Upload, load_cloud
 from ..shapes.cloud import TO_Z_UP
 from ..shapes.colors import to_linear
-from ..shapes.preview import DOTS, preview_glb
+from ..shapes.render.preview import DOTS, preview_glb
 
 Color = tuple[int, int, int]
 
@@ -87,7 +87,7 @@ def patches_scene(upload: Upload, up: str | None, info: ModelInfo) -> Scene:
     """The encoder's first view, with a hue for each patch and its centre black."""
     cloud = load_cloud(upload, info.points, up=up)
     xyz = cloud.points[: info.view_points, :3]
-    patches = on_passing_thread(_patches, xyz, info.groups, info.group_size)
+    patches = on_temporary_thread(_patches, xyz, info.groups, info.group_size)
     hues = [colorsys.hsv_to_rgb(i * _GOLDEN_RATIO % 1, 0.75, 0.85) for i in range(info.groups)]
     rgb = np.full(xyz.shape, _IN_NO_PATCH)
     # Patches overlap. Painting from the rim inwards gives a point to the one it is deepest in.

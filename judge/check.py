@@ -9,7 +9,7 @@ from typing import Literal
 from ..corpus.records import Record
 from ..corpus.replies import Failure
 from .cases import Case, Judge, Verdict, mention
-from .samples import Sample, strangers
+from .samples import Sample, mismatches
 from .statistics import Summary, compare, summarise
 
 #: The least that a right reply must gain over a spoilt one, on average, on the scale of 1 to 5.
@@ -32,7 +32,7 @@ class JudgeCheck:
 
 def check_judge(judge: Judge, samples: Sequence[Sample], seed: int = 0) -> JudgeCheck:
     rng = random.Random(seed)
-    others: Sequence[Sample | None] = strangers(samples, seed) or [None] * len(samples)
+    others: Sequence[Sample | None] = mismatches(samples, seed) or [None] * len(samples)
     variants = [_variants(*pair, rng) for pair in zip(samples, others, strict=True)]
     cases = list(dict.fromkeys(case for each in variants for case in each.values()))
     verdicts = dict(zip(cases, judge.score(cases), strict=True))

@@ -7,11 +7,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from ..corpus.appearance import measure_look
-from ..corpus.compose import Composer, Sight
+from ..corpus.appearance import measure_appearance
 from ..corpus.records import STYLES
 from ..corpus.shards import shard_names
 from ..corpus.store import SUBSETS
+from ..corpus.templates.compose import Attributes, Composer
 from ..serve.chat import ChatService
 from ..serve.messages import Options
 from ..train.recipe import Recipe, RecipeError
@@ -106,12 +106,12 @@ def _from_template(service: ChatService, samples: Sequence[Sample]) -> list[Case
     for sample in samples:
         encoding = service.perception.encode(sample.source)
         found = {part.name for part in encoding.parts}
-        sight = Sight(
+        attributes = Attributes(
             service.perception.candidates(encoding)[0].label,
-            measure_look(sample.points, sample.has_color),
+            measure_appearance(sample.points, sample.has_color),
             tuple(name for name in service.config.tower_config.parts if name in found),
         )
-        record = composer.reply(sight, sample.record.question)
+        record = composer.reply(attributes, sample.record.question)
         cases.append(sample.case("\n".join(record.steps or ()), record.conclusion))
     return cases
 

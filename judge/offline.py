@@ -12,7 +12,7 @@ from ..corpus.records import sentences
 from .cases import REASONING_METRICS, Case, Verdict, mention
 
 if TYPE_CHECKING:
-    from ..model.text_encoder import TextEncoder
+    from ..model.heads.text_encoder import TextEncoder
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 #: About the cosine of two sentences on different objects.
@@ -74,7 +74,7 @@ class OfflineJudge:
 
     @cached_property
     def _encoder(self) -> "TextEncoder":
-        from ..model.text_encoder import TextEncoder
+        from ..model.heads.text_encoder import TextEncoder
 
         return TextEncoder(self._encoder_name)
 

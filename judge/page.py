@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from ..corpus.pictures import contact_sheet, png_url
+from ..shapes.render.pictures import contact_sheet, png_url
 from .evaluate import Result
 from .report import JSON_FILE, Report, metrics_of
 

@@ -14,7 +14,7 @@ from .offline import DEFAULT_ENCODER, OfflineJudge
 
 _Form = TypeVar("_Form", bound=rubric.Reasoned)
 #: What the judge is shown of a case, or the verdict if there is nothing to ask.
-_Material = dict[str, Any] | Verdict
+_Evidence = dict[str, Any] | Verdict
 
 
 class EndpointJudge:
@@ -50,12 +50,12 @@ class EndpointJudge:
         instructions: str,
         form: type[_Form],
         cases: Sequence[Case],
-        material: Callable[[Case], _Material],
+        evidence: Callable[[Case], _Evidence],
         scores: Callable[[Case, _Form], dict[str, float]] | None = None,
     ) -> list[Verdict]:
         shown = [
             each if isinstance(each, Verdict) else json.dumps(each, ensure_ascii=False, indent=0)
-            for each in map(material, cases)
+            for each in map(evidence, cases)
         ]
         texts = dict.fromkeys(text for text in shown if isinstance(text, str))
         replies: dict[str, _Form | Failure] = {}
@@ -89,13 +89,13 @@ def _against_reference(case: Case, candidate: str) -> dict[str, Any]:
     return {k: v for k, v in known.items() if v} | {"candidate": " ".join(candidate.split())}
 
 
-def _conclusion(case: Case) -> _Material:
+def _conclusion(case: Case) -> _Evidence:
     if not case.answer.strip():
         return Verdict(dict.fromkeys(CONCLUSION_METRICS, 1.0))
     return _against_reference(case, case.answer)
 
 
-def _reasoning(case: Case) -> _Material:
+def _reasoning(case: Case) -> _Evidence:
     if case.reasoning is None or not case.reference.steps:
         return Verdict()
     if not case.reasoning.strip():
@@ -103,20 +103,20 @@ def _reasoning(case: Case) -> _Material:
     return _against_reference(case, case.reasoning)
 
 
-def _kind(case: Case) -> _Material:
+def _kind(case: Case) -> _Evidence:
     if not case.answer.strip():
         return Verdict({"ACC": 0.0})
     reference = " or ".join(case.names) or case.reference.conclusion
     return {"reference": reference, "candidate": case.answer}
 
 
-def _description(case: Case) -> _Material:
+def _description(case: Case) -> _Evidence:
     if not case.label:
         return Verdict()
     return {"candidate": case.answer} if case.answer.strip() else Verdict({"ACC": 0.0})
 
 
-def _caption(case: Case) -> _Material:
+def _caption(case: Case) -> _Evidence:
     if not case.answer.strip():
         return Verdict({"CAP": 0.0})
     return {"reference": case.reference.conclusion, "candidate": case.answer}

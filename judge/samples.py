@@ -82,27 +82,27 @@ def corpus_labels(corpus: Path) -> list[str]:
     return sorted({entry.label for entry in _entries(corpus, None) if entry.label})
 
 
-def strangers(samples: Sequence[Sample], seed: int = 0) -> list[Sample]:
+def mismatches(samples: Sequence[Sample], seed: int = 0) -> list[Sample]:
     """For each sample, another of a different kind, or at least family. Empty if there is none."""
     if len({sample.family for sample in samples}) < 2:
         return []
     rng = random.Random(seed)
     pool = rng.sample(list(samples), len(samples))
 
-    def stranger(sample: Sample) -> Sample:
+    def mismatch(sample: Sample) -> Sample:
         start = rng.randrange(len(pool))
         others = [other for other in pool[start:] + pool[:start] if other.family != sample.family]
         names = (sample.label, *sample.synonyms)
         return next((other for other in others if other.label not in names), others[0])
 
-    return [stranger(sample) for sample in samples]
+    return [mismatch(sample) for sample in samples]
 
 
 def shuffled(samples: Sequence[Sample], seed: int = 0) -> list[Sample]:
     """The control: the same questions and references, each with a stranger's cloud."""
     return [
         replace(sample, points=other.points, has_color=other.has_color, size=other.size)
-        for sample, other in zip(samples, strangers(samples, seed), strict=False)
+        for sample, other in zip(samples, mismatches(samples, seed), strict=False)
     ]
 
 

@@ -13,7 +13,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import checks, cpu, reference
+from . import checks, reference
+from .cpu import launch as cpu
 from .precision import in_float32, origin
 
 _HOST = torch.device("cpu")
@@ -23,7 +24,7 @@ _HOST = torch.device("cpu")
 def choose_path(device: torch.device) -> tuple[ModuleType, torch.device]:
     """The module that serves tensors on `device`, and the device on which it runs."""
     if device.type == "cuda" and find_spec("triton"):
-        return import_module(".gpu", __package__), device
+        return import_module(".gpu.launch", __package__), device
     return cpu, _HOST
 
 

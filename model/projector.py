@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from .config import TowerConfig
 from .encoder import Features
-from .parts import FOUND
+from .heads.parts import FOUND
 
 #: Below this probability, a reply hedges.
 SURE = 0.7

@@ -1,6 +1,5 @@
 """Everything before the decoder: encoder, projectors and the heads."""
 
-import math
 from typing import NamedTuple
 
 import torch
@@ -11,7 +10,8 @@ from ..shapes import Cloud, Source, load_cloud
 from ..shapes.cloud import TO_Z_UP
 from .config import TowerConfig
 from .encoder import Features, PointBertEncoder, ReConEncoder
-from .parts import PartHead, Votes
+from .heads.embedding import EmbeddingHead
+from .heads.parts import PartHead, Votes
 from .projector import Projector, SingleProjector
 
 #: What the up head chooses from.
@@ -38,54 +38,10 @@ def rescaled(mixed: Tensor, like: Tensor) -> Tensor:
     return F.normalize(mixed, dim=-1) * like.norm(dim=-1, keepdim=True)
 
 
-class Percept(NamedTuple):
+class TowerOutput(NamedTuple):
     features: Features
     #: In the frame of the points that were given. None without a part head.
     votes: Votes | None
-
-
-class EmbeddingHead(nn.Module):
-    """Places a shape in a text encoder's space, where it can be compared with any words."""
-
-    label_embeddings: Tensor
-
-    def __init__(self, config: TowerConfig) -> None:
-        super().__init__()
-        self.config, self.text_encoder = config, str(config.text_encoder)
-        self.linear = nn.Linear(config.width, config.embedding_width)
-        self.log_scale = nn.Parameter(torch.tensor(math.log(30.0)))
-        # Stored, so that ranking the model's own labels needs no text encoder.
-        self.register_buffer(
-            "label_embeddings", torch.zeros(len(config.labels), config.embedding_width)
-        )
-
-    def forward(self, queries: Tensor) -> Tensor:
-        """A unit vector for each global query: [B, queries, embedding_width]."""
-        return F.normalize(self.linear(queries).float(), dim=-1)
-
-    def naming(self, queries: Tensor) -> Tensor:
-        return self(queries[:, : self.config.naming_queries]).mean(1)
-
-    def embedding(self, queries: Tensor) -> Tensor:
-        """One unit vector for each shape."""
-        own, labels = F.normalize(self.naming(queries), dim=-1), self.label_embeddings.float()
-        if not self.config.anchors_embeddings:
-            return own
-        # Training only tells the labels apart, so a shape's own vector relates poorly to other
-        # words. Those of its likely labels relate to them as the text encoder intends.
-        anchor = F.normalize(self.probabilities(queries, labels) @ labels, dim=-1)
-        return F.normalize(own + anchor, dim=-1)
-
-    def logits(self, embeddings: Tensor, texts: Tensor) -> Tensor:
-        return embeddings @ texts.float().T * self.log_scale.float().exp()
-
-    def probabilities(self, queries: Tensor, texts: Tensor) -> Tensor:
-        """How well each of the [T, embedding_width] texts names each shape: [B, T]."""
-        return (self.logits(self.naming(queries), texts) / self.config.temperature).softmax(-1)
-
-    def best(self, queries: Tensor) -> torch.return_types.max:
-        """The probability and index of each shape's likeliest label."""
-        return self.probabilities(queries, self.label_embeddings).max(-1)
 
 
 class PointTower(nn.Module):
@@ -102,36 +58,36 @@ class PointTower(nn.Module):
         """[B, N, 6] clouds to their [B, prefix_length, hidden_size] prefixes."""
         return self.projector(self.perceive(points).features)
 
-    def perceive(self, points: Tensor) -> Percept:
+    def perceive(self, points: Tensor) -> TowerOutput:
         """Stand each cloud upright, encode it from every view, and find its parts."""
         points = points.float()
-        features, upright = self._look_around(points)
+        features, upright = self._encode_views(points)
         back = torch.eye(3, device=points.device).repeat(len(points), 1, 1)
         if doubted := (upright < _CLEARLY_UPRIGHT).nonzero()[:, 0].tolist():
             back[doubted] = self._best_way_up(points[doubted])
         if (back[:, 2, 2] < 1).any():
             points = _turned(points, back.mT)
-            features, _ = self._look_around(points)
+            features, _ = self._encode_views(points)
         features, votes = self.run_heads(points, features)
         if votes is not None:
             boxes = (votes.boxes @ back[:, None, None]).sort(-2).values
             votes = Votes(votes.seeds @ back, votes.logits, boxes)
-        return Percept(features, votes)
+        return TowerOutput(features, votes)
 
-    def glance(self, points: Tensor) -> Features:
+    def encode_view(self, points: Tensor) -> Features:
         """Encode one view of each cloud, as it stands."""
         return self.encoder(points[:, : self.config.view_points])
 
-    def run_heads(self, points: Tensor, features: Features) -> Percept:
+    def run_heads(self, points: Tensor, features: Features) -> TowerOutput:
         """Add what the projectors read from the heads."""
         if self.head is not None and self.config.reads_confidence:
             features = features._replace(confidence=self.head.best(features.queries).values)
         if self.part_head is None:
-            return Percept(features, None)
+            return TowerOutput(features, None)
         votes = self.part_head(points, features.centres, features.local, features.queries[:, 0])
-        return Percept(features._replace(parts=votes.presence), votes)
+        return TowerOutput(features._replace(parts=votes.presence), votes)
 
-    def _look_around(self, points: Tensor) -> tuple[Features, Tensor]:
+    def _encode_views(self, points: Tensor) -> tuple[Features, Tensor]:
         """The first view's patches with all views' queries, and the chance that Z is up.
 
         Each view is a quarter turn on from the last, and starts further along the points. Every
@@ -143,7 +99,7 @@ class PointTower(nn.Module):
             views.append(_turned(later, points.new_tensor(_QUARTER_TURN)))
         stacked = torch.stack(views)
         stacked[1::2, ..., 3:] = config.color_fill
-        centres, position, local, queries, *_ = self.glance(stacked.flatten(0, 1))
+        centres, position, local, queries, *_ = self.encode_view(stacked.flatten(0, 1))
         queries, first = queries.unflatten(0, (config.views, -1)), slice(len(points))
         mean, naming = queries[0], slice(config.naming_queries)
         if config.views > 1:
@@ -163,7 +119,7 @@ class PointTower(nn.Module):
         assert self.up_head is not None and self.head is not None
         turns = torch.stack([points.new_tensor(TO_Z_UP[axis]) for axis in UP_CHOICES])
         tries = torch.cat([_turned(points, turn.T) for turn in turns])
-        queries = self.glance(tries).queries
+        queries = self.encode_view(tries).queries
         said = self.up_head(queries.mean(1)).log_softmax(-1).unflatten(0, (len(turns), -1))
         # In each try, the choice that each of the cloud's own axes has become.
         axes = turns[:, 2]

@@ -1,6 +1,7 @@
 """Serving. Only the client's side is imported here, so that it needs no torch."""
 
-from .client import AsyncClient, Client
+from .client.aio import AsyncClient
+from .client.blocking import Client
 from .errors import AuthenticationError, BusyError, HandleExpiredError, RequestError, ServerError
 from .messages import Candidate, Delta, Handle, ModelInfo, Options, Part, Reply, Usage
 

@@ -15,12 +15,13 @@ from ..model.checkpoint import load_tokenizer, locate, read_config, resolve_dtyp
 from ..model.modeling import pick_device
 from ..model.prompt import Exchange, PromptBuilder
 from ..shapes import SUFFIXES, Source
-from .engine import Sampling, open_engine
+from .engines.choose import open_engine
+from .engines.interface import Sampling
 from .errors import RequestError
 from .messages import Candidate, Delta, Handle, ModelInfo, Options, Reply, Usage
 from .perception import MAX_TEXTS, Encoding, Perception, Subject
-from .splitter import ReplySplitter, Speller
-from .threads import on_passing_thread
+from .splitter import Detokenizer, ReplySplitter
+from .threads import on_temporary_thread
 
 #: More than any token has, so that absurd input is refused before it is tokenised.
 _CHARACTERS_A_TOKEN = 64
@@ -60,7 +61,7 @@ class ChatService:
         """`settings` go to the engine: `LocalSettings`, or vLLM's engine arguments."""
         folder, number_type = locate(model), resolve_dtype(dtype, pick_device())
         self.config = read_config(folder)
-        self.perception = on_passing_thread(Perception, folder, self.config)
+        self.perception = on_temporary_thread(Perception, folder, self.config)
         self.prompts = PromptBuilder(load_tokenizer(folder), self.config)
         self.engine = open_engine(engine, folder, number_type, settings or {})
         # At least two, so that one slow file does not hold up all the others.
@@ -87,14 +88,14 @@ class ChatService:
         """Pieces of the reasoning and the answer as they are written, then the whole reply."""
         ids, encoding, candidates = await self._work(self._prepare, source, question, options)
         splitter = ReplySplitter(self.config.style if options.reasoning else "none")
-        spell, stop_id = Speller(self.prompts.tokenizer), self.prompts.stop_id
+        detokenize, stop_id = Detokenizer(self.prompts.tokenizer), self.prompts.stop_id
         limit = min(options.max_tokens, self.engine.context - len(ids))
         seed = secrets.randbits(63) if options.seed is None else options.seed
         generated: list[int] = []
 
         def write(tokens: list[int]) -> list[Delta]:
             generated.extend(tokens)
-            return splitter.feed("".join(map(spell, tokens)))
+            return splitter.feed("".join(map(detokenize, tokens)))
 
         def going(until: int) -> bool:
             return len(generated) < until and generated[-1:] != [stop_id]
@@ -147,7 +148,7 @@ class ChatService:
 
     async def _work(self, function: Callable[..., _T], *arguments: Any) -> _T:
         return await asyncio.wrap_future(
-            self._workers.submit(on_passing_thread, function, *arguments)
+            self._workers.submit(on_temporary_thread, function, *arguments)
         )
 
     def _prepare(

@@ -14,10 +14,11 @@ from torch import Tensor
 
 from ..model.checkpoint import load_tower
 from ..model.config import ShapeChatConfig
+from ..model.heads.embedding import EmbeddingHead
+from ..model.heads.parts import count_votes
+from ..model.heads.text_encoder import TextEncoder
 from ..model.modeling import pick_device
-from ..model.parts import count_votes
-from ..model.text_encoder import TextEncoder
-from ..model.tower import EmbeddingHead, model_input
+from ..model.tower import model_input
 from ..shapes import Cloud, Source, Upload, load_cloud, pack
 from .errors import HandleExpiredError, RequestError
 from .messages import Candidate, Handle, Part, check_up

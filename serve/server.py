@@ -17,11 +17,11 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from . import shapechat_pb2 as pb
+from .api.gate import Gate
+from .api.grpc_api import GrpcApi
+from .api.http_api import HttpApi
 from .chat import ChatService
 from .errors import ServerError
-from .gate import Gate
-from .grpc_api import GrpcApi
-from .http_api import HttpApi
 from .shapechat_pb2_grpc import add_ShapeChatServicer_to_server
 from .wire import MAX_MESSAGE_BYTES
 

@@ -8,7 +8,7 @@ from ..model.prompt import THINK_CLOSE
 from .messages import Delta
 
 
-class Speller:
+class Detokenizer:
     """Gives the text that each next token adds, which is empty partway through a character."""
 
     def __init__(self, tokenizer: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 _T = TypeVar("_T")
 
 
-def on_passing_thread(function: Callable[..., _T], *arguments: Any) -> _T:
+def on_temporary_thread(function: Callable[..., _T], *arguments: Any) -> _T:
     """Call `function` on a thread that ends with it, and so takes its team away.
 
     Any thread that has used torch keeps a team. Once the teams together outnumber the cores, OpenMP

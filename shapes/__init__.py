@@ -2,9 +2,9 @@
 
 from .cloud import UP_AXES, Cloud
 from .errors import ShapeError
+from .files.packing import Source, pack
 from .limits import MAX_BYTES
 from .load import load_cloud
-from .packing import Source, pack
 from .readers import SUFFIXES
 from .upload import Upload
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 GREY = 0.5
-_GLANCE = 4096
+_PROBE = 4096
 
 
 def full_scale(channels: Sequence[np.ndarray]) -> int:
     """The value that stands for full brightness, settled once for all the channels of a file."""
     if all(channel.dtype == np.uint8 for channel in channels):
         return 255
-    if any((_finite(channel[:_GLANCE]) > 256).any() for channel in channels):
+    if any((_finite(channel[:_PROBE]) > 256).any() for channel in channels):
         return 65535
     peak = max(_finite(channel).max(initial=0) for channel in channels)
     if peak > 256:

@@ -41,7 +41,7 @@ class Corners:
 
 
 def compact(faces: np.ndarray, vertex_count: int) -> tuple[Rows, np.ndarray]:
-    """The rows of use in a vertex array that many parts share, and `faces` renumbered to them."""
+    """The rows of use in a shared vertex array, and `faces` renumbered to them."""
     if vertex_count <= faces.size:
         return slice(None), faces
     rows, renumbered = np.unique(faces, return_inverse=True)
@@ -49,7 +49,7 @@ def compact(faces: np.ndarray, vertex_count: int) -> tuple[Rows, np.ndarray]:
 
 
 @dataclass
-class Part:
+class Primitive:
     """Triangles with one material, placed in the world once or many times.
 
     The colour is the product of `color`, `colors` and `texture`, all from 0 to 1.
@@ -71,13 +71,13 @@ class Part:
 
 @dataclass
 class Mesh:
-    parts: list[Part]
+    primitives: list[Primitive]
     notes: list[str] = field(default_factory=list)
     up: str = "z"
 
 
 @dataclass
-class Sample:
+class SampledPoints:
     """Points in the file's frame, with facts about the whole of what they were drawn from."""
 
     xyz: np.ndarray  # float64 [n, 3]
@@ -88,10 +88,10 @@ class Sample:
     notes: list[str]
 
 
-def dropped_notes(noun: str, non_finite: int, zeros: int, strays: int) -> list[str]:
+def dropped_notes(noun: str, non_finite: int, zeros: int, outliers: int) -> list[str]:
     reasons = {
         "with a missing or infinite coordinate": non_finite,
         "left at exactly 0, 0, 0": zeros,
-        "far from the rest": strays,
+        "far from the rest": outliers,
     }
     return [f"Dropped {n:,} {noun}{'s' * (n > 1)} {reason}." for reason, n in reasons.items() if n]

@@ -14,9 +14,9 @@ from typing import Any
 
 from .cloud import Cloud
 from .errors import ShapeError, Unreadable, reading
+from .files.packing import borrow
+from .files.versions import Version
 from .load import load_cloud
-from .packing import borrow
-from .versions import Version
 
 #: Some libraries leak on damaged files, so a process is replaced after this many.
 _FILES_A_PROCESS = 2000

@@ -5,11 +5,11 @@ import numpy as np
 from .cloud import TO_Z_UP, UP_AXES, Cloud
 from .colors import GREY
 from .errors import Unreadable, reading
+from .files.packing import Source, borrow
 from .geometry import Mesh, Points
-from .packing import Source, borrow
 from .readers import read
-from .surface import sample_surface
-from .thinning import thin
+from .sampling.surface import sample_surface
+from .sampling.thinning import thin
 
 
 def load_cloud(source: Source, count: int, *, up: str | None = None, seed: int = 0) -> Cloud:

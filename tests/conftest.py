@@ -42,7 +42,7 @@ def need():
 def tiny_decoder(tmp_path_factory):
     """A random two-layer Llama, with a byte-level tokenizer learnt from the corpus's own text."""
     import torch
-    from shapechat.corpus import compose
+    from shapechat.corpus.templates import compose
     from tokenizers import ByteLevelBPETokenizer
     from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 

@@ -12,7 +12,7 @@ import pytest
 from shapechat.model.checkpoint import DEFAULT_MODEL, locate, read_config
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = ["cli", "corpus", "demo", "judge", "kernels", "model", "serve", "shapes", "train"]
+FOLDERS = ["cli", "corpus", "demo", "jobs", "judge", "kernels", "model", "serve", "shapes", "train"]
 
 
 @pytest.fixture(scope="module")

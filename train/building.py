@@ -16,10 +16,10 @@ from ..model.checkpoint import (
     tokenizer_with_point,
 )
 from ..model.config import FORMAT_VERSION, TowerConfig
+from ..model.heads.text_encoder import TextEncoder
 from ..model.lora import LORA_MARK, add_lora, fuse_lora
 from ..model.modeling import ShapeChatModel, new_model
-from ..model.text_encoder import TextEncoder
-from .packing import PACKED
+from .objectives.language import PACKED
 from .recipe import PRETRAINING, Recipe, RecipeError, Stage
 
 _HEAD_SETTINGS = (

@@ -16,7 +16,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from tqdm import tqdm
 from transformers import get_cosine_schedule_with_warmup
 
-from .parallel import is_sharded, laid_out_like, settle_gradients, whole
+from .parallel import gather_shards, is_sharded, reduce_and_clip_gradients, shard_like
 from .recipe import Stage
 
 #: Given a step's number and generator, yields this process's share of its losses by name. Each is
@@ -55,7 +55,7 @@ def optimise(
                 # Gradients are averaged over the processes, and shares are meant to add up.
                 accelerator.backward(loss * accelerator.num_processes)
                 shares[name] = shares.get(name, 0.0) + loss.detach()
-            settle_gradients(list(trained.values()), stage.clip, accelerator)
+            reduce_and_clip_gradients(list(trained.values()), stage.clip, accelerator)
             for stepper in steppers.values():
                 stepper.step()
             model.zero_grad()
@@ -66,7 +66,7 @@ def optimise(
                 curves.add_scalar(name, value, step)
             if len(history) % stage.checkpoint_every == 0:
                 state = {name: stepper.state_dict() for name, stepper in steppers.items()}
-                state = whole(state | {"model": {**dict(model.named_buffers()), **trained}})
+                state = gather_shards(state | {"model": {**dict(model.named_buffers()), **trained}})
                 if leads:
                     _save(state | {"history": history}, checkpoint)
     if leads:
@@ -100,12 +100,12 @@ def _restore(
 ) -> list[dict[str, float]]:
     """A checkpoint holds whole tensors, so any number of processes can go on from it."""
     saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-    tensors = {name: laid_out_like(t, trained.get(name)) for name, t in saved["model"].items()}
+    tensors = {name: shard_like(t, trained.get(name)) for name, t in saved["model"].items()}
     model.load_state_dict(tensors, strict=False)
     for name, stepper in steppers.items():
         parameters = [p for group in getattr(stepper, "param_groups", ()) for p in group["params"]]
         for index, moments in saved[name].get("state", {}).items():
-            moments.update({key: laid_out_like(t, parameters[index]) for key, t in moments.items()})
+            moments.update({key: shard_like(t, parameters[index]) for key, t in moments.items()})
         stepper.load_state_dict(saved[name])
     return saved["history"]
 

@@ -25,7 +25,9 @@ def is_sharded(tensor: Tensor) -> bool:
     return isinstance(tensor, DTensor)
 
 
-def settle_gradients(parameters: list[nn.Parameter], clip: float, accelerator: Accelerator) -> None:
+def reduce_and_clip_gradients(
+    parameters: list[nn.Parameter], clip: float, accelerator: Accelerator
+) -> None:
     """Average the gradients that FSDP has not, then clip them all by their joint norm."""
     used = [parameter for parameter in parameters if parameter.grad is not None]
     groups = [[p for p in used if is_sharded(p) == sharded] for sharded in (False, True)]
@@ -33,17 +35,19 @@ def settle_gradients(parameters: list[nn.Parameter], clip: float, accelerator: A
     if accelerator.num_processes > 1:
         for gradient in gradients[0]:
             dist.all_reduce(gradient.div_(accelerator.num_processes))
-    norms = [whole(get_total_norm(group)).to(accelerator.device) for group in gradients if group]
+    norms = [
+        gather_shards(get_total_norm(group)).to(accelerator.device) for group in gradients if group
+    ]
     for group in filter(None, groups):
         clip_grads_with_norm_(group, clip, torch.stack(norms).norm())
 
 
-def whole(state: Any) -> Any:
+def gather_shards(state: Any) -> Any:
     """`state` with its sharded tensors gathered on the CPU. Every process must call this."""
     return tree_map_only(DTensor, lambda tensor: tensor.full_tensor().detach().cpu(), state)
 
 
-def laid_out_like(tensor: Tensor, like: Tensor | None) -> Tensor:
+def shard_like(tensor: Tensor, like: Tensor | None) -> Tensor:
     """This process's share of a whole tensor."""
     if isinstance(like, DTensor) and tensor.ndim:
         return distribute_tensor(tensor, like.device_mesh, like.placements, src_data_rank=None)

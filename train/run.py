@@ -14,17 +14,17 @@ from ..model.export import write_model
 from ..model.modeling import ShapeChatModel
 from .building import first_configs, stage_model
 from .calibrate import calibrate
-from .instruct import instruction_objective
-from .locating import parts_objective
+from .data.labelled import LabelledObjects
+from .data.sampler import AugmentingSampler
+from .data.stream import RecordStream
 from .loop import Objective, optimise
-from .material import Material
 from .memory import check_memory
-from .parallel import shard_layers, whole
-from .pretrain import pretraining_objective
+from .objectives.encoder import pretraining_objective
+from .objectives.instruct import instruction_objective
+from .objectives.parts import parts_objective
+from .objectives.supervised import stored_objective
+from .parallel import gather_shards, shard_layers
 from .recipe import Recipe, RecipeError, Stage
-from .stored import stored_objective
-from .stream import RecordStream
-from .views import ViewSampler
 
 
 def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
@@ -40,7 +40,7 @@ def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
             check_memory(text, tower, recipe, stage, accelerator)
 
     labelled = any(not stage.records for stage in recipe.stages)
-    material = Material(recipe, corpus, bool(tower.parts)) if labelled else None
+    material = LabelledObjects(recipe, corpus, bool(tower.parts)) if labelled else None
     streams = {
         name: RecordStream(corpus / name, recipe.subset, recipe.seed, recipe.test_shards)
         for name in {stage.corpus for stage in recipe.stages if stage.records}
@@ -99,7 +99,7 @@ def _unusual(settings: dict[str, Any], kind: type = Recipe) -> dict[str, Any]:
 def _run_stage(
     recipe: Recipe,
     stage: Stage,
-    source: RecordStream | Material,
+    source: RecordStream | LabelledObjects,
     previous: Path | None,
     out: Path,
     accelerator: Accelerator,
@@ -110,11 +110,11 @@ def _run_stage(
     torch.nn.Module.to(model, accelerator.device)
     objective = _objective(model, tokenizer, source, recipe, stage, accelerator)
     optimise(model, objective, stage, accelerator, recipe.seed, out)
-    if stage.validate and isinstance(source, Material):
+    if stage.validate and isinstance(source, LabelledObjects):
         report = calibrate(model.tower, source.validation, source.meanings)
         (out / f"{stage.name}.validation.json").write_text(json.dumps(report))
 
-    trained = whole({name: p for name, p in model.named_parameters() if p.requires_grad})
+    trained = gather_shards({name: p for name, p in model.named_parameters() if p.requires_grad})
     if accelerator.is_main_process:
         if sharded:
             model, _ = stage_model(recipe, stage, previous)
@@ -131,14 +131,14 @@ def _run_stage(
 def _objective(
     model: ShapeChatModel,
     tokenizer: Any,
-    source: RecordStream | Material,
+    source: RecordStream | LabelledObjects,
     recipe: Recipe,
     stage: Stage,
     accelerator: Accelerator,
 ) -> Objective:
     if isinstance(source, RecordStream):
         return stored_objective(model, tokenizer, source, recipe, stage, accelerator)
-    sampler = ViewSampler(source.seen_by(stage), model.tower.config, recipe, stage.scan_share)
+    sampler = AugmentingSampler(source.seen_by(stage), model.tower.config, recipe, stage.scan_share)
     if stage.train == "encoder":
         pictured = source.pictured(accelerator)
         return pretraining_objective(

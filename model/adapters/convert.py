@@ -17,7 +17,7 @@ from ..encoder import ReConEncoder
 from ..export import new_folder
 from ..modeling import ShapeChatModel
 from . import layouts
-from .source import Source
+from .foreign import ForeignCheckpoint
 from .vicuna import SYSTEM_PROMPT, vicuna_tokenizer
 
 _POINTLLM_TERMS = (
@@ -47,7 +47,7 @@ def import_checkpoint(source: str, out: Path, encoder: Path | None = None) -> st
 
 
 def _import_encoder(path: Path, out: Path) -> str:
-    source = Source([path], layouts.RECON_UNUSED)
+    source = ForeignCheckpoint([path], layouts.RECON_UNUSED)
     config = layouts.recon_config(source)
     with torch.device("meta"):
         wanted = ReConEncoder(config).state_dict(prefix=_ENCODER)
@@ -62,7 +62,10 @@ def _import_model(folder: Path, encoder_file: Path | None, out: Path) -> str:
     if fields.get("model_type") == "pointllm":
         if encoder_file:
             raise ModelError("A PointLLM checkpoint holds its own encoder; leave out --encoder.")
-        source, markers = Source(files, layouts.POINTLLM_UNUSED), ["<point_start>", "<point_end>"]
+        source, markers = (
+            ForeignCheckpoint(files, layouts.POINTLLM_UNUSED),
+            ["<point_start>", "<point_end>"],
+        )
         tokenizer = vicuna_tokenizer(folder, "", ["<point_patch>", *markers])
         tower = layouts.pointllm_config(source)
         wanted = _write_config(fields, tower, tokenizer, "<point_patch>", [*markers, ""], out)
@@ -76,8 +79,8 @@ def _import_model(folder: Path, encoder_file: Path | None, out: Path) -> str:
             "ShapeLLM runs on a separate encoder; give --encoder the file "
             "zeroshot/large/best_lvis.pth from qizekun/ReConV2 on the hub."
         )
-    source = Source(files, layouts.SHAPELLM_UNUSED)
-    encoder = Source([encoder_file], layouts.RECON_UNUSED)
+    source = ForeignCheckpoint(files, layouts.SHAPELLM_UNUSED)
+    encoder = ForeignCheckpoint([encoder_file], layouts.RECON_UNUSED)
     tokenizer = vicuna_tokenizer(folder, " ", [POINT_TOKEN])
     tower = layouts.shapellm_config(source, encoder, fields)
     wanted = _write_config(fields, tower, tokenizer, POINT_TOKEN, ["", "", "\n"], out)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..config import TowerConfig
-from .source import Renames, Source
+from .foreign import ForeignCheckpoint, Renames
 
 _HEAD_SIZE = 64
 _BLOCKS: Renames = [
@@ -58,7 +58,9 @@ POINTLLM: Renames = [
 ]
 
 
-def _encoder_sizes(source: Source, root: str, embedder: str, blocks: str) -> dict[str, Any]:
+def _encoder_sizes(
+    source: ForeignCheckpoint, root: str, embedder: str, blocks: str
+) -> dict[str, Any]:
     """What both encoders share. Their authors show an object without colour as black."""
     width = source.size(f"{root}.pos_embed.2.weight")
     inner = "first_conv.0", "first_conv.3", "second_conv.0"
@@ -72,7 +74,7 @@ def _encoder_sizes(source: Source, root: str, embedder: str, blocks: str) -> dic
     }
 
 
-def recon_config(encoder: Source, **settings: Any) -> TowerConfig:
+def recon_config(encoder: ForeignCheckpoint, **settings: Any) -> TowerConfig:
     return TowerConfig(
         **_encoder_sizes(encoder, "model", "embed", "encoder.blocks.local_blocks"),
         queries=encoder.size("model.global_query", 1),
@@ -81,7 +83,9 @@ def recon_config(encoder: Source, **settings: Any) -> TowerConfig:
     )
 
 
-def shapellm_config(source: Source, encoder: Source, fields: dict[str, Any]) -> TowerConfig:
+def shapellm_config(
+    source: ForeignCheckpoint, encoder: ForeignCheckpoint, fields: dict[str, Any]
+) -> TowerConfig:
     return recon_config(
         encoder,
         points=fields.get("sample_points_num", 10_000),
@@ -90,7 +94,7 @@ def shapellm_config(source: Source, encoder: Source, fields: dict[str, Any]) -> 
     )
 
 
-def pointllm_config(source: Source) -> TowerConfig:
+def pointllm_config(source: ForeignCheckpoint) -> TowerConfig:
     return TowerConfig(
         **_encoder_sizes(source, "model.point_backbone", "encoder", "blocks.blocks"),
         encoder="pointbert",

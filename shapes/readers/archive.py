@@ -4,10 +4,10 @@ import posixpath
 
 from ..errors import Unreadable, base_name, printable
 from ..geometry import Mesh, Points
-from ..references import visit_side_files
 from ..upload import Upload, relative_name
 from . import READERS
 from . import read as read_model
+from .references import visit_side_files
 from .unzip import Members
 
 _NOTES = ("readme", "read me", "license", "licence", "credits")

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..colors import unit_colors
 from ..errors import Unreadable, printable
-from ..geometry import Corners, Mesh, Part, Points
+from ..geometry import Corners, Mesh, Points, Primitive
 from ..limits import check_present
 from ..upload import Upload
 from .columns import fields, from_named, from_table, names_position
@@ -87,10 +87,10 @@ def _from_archive(members: Members) -> Mesh | Points:
     faces = first(("faces", "triangles"))
     if faces is None or faces.shape[1:] != (3,) or not len(faces):
         return points
-    part = Part(Corners(np.column_stack(points.xyz), faces))
+    primitive = Primitive(Corners(np.column_stack(points.xyz), faces))
     if points.rgb is not None:
-        part.colors = Corners(unit_colors(np.column_stack(points.rgb)), faces)
-    return Mesh([part])
+        primitive.colors = Corners(unit_colors(np.column_stack(points.rgb)), faces)
+    return Mesh([primitive])
 
 
 def _unnamed(arrays: dict[str, np.ndarray]) -> np.ndarray:

@@ -10,7 +10,7 @@ from collada.common import DaeBrokenRefError, DaeUnsupportedError
 
 from ..colors import unit_colors
 from ..errors import printable
-from ..geometry import Corners, Mesh, Part
+from ..geometry import Corners, Mesh, Primitive
 from ..limits import MAX_INSTANCES, check
 from ..texture import Texture, open_texture
 from ..upload import Upload, with_decimal_points
@@ -49,29 +49,31 @@ def read(upload: Upload) -> Mesh:
     if scene is None:
         instances = [(geometry, {}, np.eye(4)[None]) for geometry in document.geometries]
 
-    shapes: dict[int, Part | None] = {}
+    shapes: dict[int, Primitive | None] = {}
     sources: dict[int, np.ndarray] = {}
     textures: dict[str, Texture | None] = {}
     effects = {f"#{material.id}": material.effect for material in document.materials}
     # pycollada, and so trimesh, saves an unpainted model in pure black.
     painted = any(effect.diffuse != (0, 0, 0, 1) for effect in effects.values())
     for geometry, bindings, placements in instances:
-        for primitive in geometry.primitives:
-            if id(primitive) not in shapes:
-                shapes[id(primitive)] = _shape(primitive, sources)
-            if (shape := shapes[id(primitive)]) is None:
+        for faces in geometry.primitives:
+            if id(faces) not in shapes:
+                shapes[id(faces)] = _shape(faces, sources)
+            if (shape := shapes[id(faces)]) is None:
                 continue
-            part = Part(shape.positions, placements, colors=shape.colors, uv=shape.uv, cutoff=0.5)
-            diffuse = getattr(effects.get(bindings.get(primitive.material, "")), "diffuse", None)
+            primitive = Primitive(
+                shape.positions, placements, colors=shape.colors, uv=shape.uv, cutoff=0.5
+            )
+            diffuse = getattr(effects.get(bindings.get(faces.material, "")), "diffuse", None)
             if isinstance(diffuse, tuple):
-                part.color = unit_colors(np.array(diffuse[:3])) if painted else None
+                primitive.color = unit_colors(np.array(diffuse[:3])) if painted else None
             elif diffuse is not None:
                 name = diffuse.sampler.surface.image.path
                 if name not in textures:
                     textures[name] = open_texture(name, upload.side_file(name), mesh.notes)
-                part.texture = textures[name]
-            mesh.parts.append(part)
-            check(len(mesh.parts), MAX_INSTANCES, "or more instances")
+                primitive.texture = textures[name]
+            mesh.primitives.append(primitive)
+            check(len(mesh.primitives), MAX_INSTANCES, "or more instances")
     return mesh
 
 
@@ -100,25 +102,25 @@ def _geometry(node: Any) -> Any:
     return getattr(node.controller, "geometry", None) or node.controller.source_geometry
 
 
-def _shape(primitive: Any, sources: dict[int, np.ndarray]) -> Part | None:
+def _shape(faces: Any, sources: dict[int, np.ndarray]) -> Primitive | None:
     """A primitive's triangles, with the vertex colours that pycollada parses but does not offer."""
-    if not len(primitive.index) or type(primitive).__name__ == "LineSet":
+    if not len(faces.index) or type(faces).__name__ == "LineSet":
         return None
-    index = primitive.index.reshape(-1, primitive.nindices)
-    inputs = {name: found[0] for name, found in primitive.sources.items() if found}
+    index = faces.index.reshape(-1, faces.nindices)
+    inputs = {name: found[0] for name, found in faces.sources.items() if found}
     offset, *_, source = inputs["VERTEX"]
     if id(source) not in sources:
         # Read again, as pycollada rounds to float32 and turns NaN into zero.
         text = source.xmlnode.findtext("{*}float_array")
         sources[id(source)] = np.fromstring(text, sep=" ").reshape(-1, 3)
     vertices = sources[id(source)]
-    sizes = getattr(primitive, "vcounts", np.full(len(index) // 3, 3))
+    sizes = getattr(faces, "vcounts", np.full(len(index) // 3, 3))
     corners, _ = triangulate(vertices, index[:, offset], np.asarray(sizes))
-    part = Part(Corners(vertices, index[corners, offset]))
+    primitive = Primitive(Corners(vertices, index[corners, offset]))
     if "TEXCOORD" in inputs:
         offset, *_, source = inputs["TEXCOORD"]
-        part.uv = Corners(source.data[:, :2], index[corners, offset])
+        primitive.uv = Corners(source.data[:, :2], index[corners, offset])
     if "COLOR" in inputs:
         offset, *_, source = inputs["COLOR"]
-        part.colors = Corners(unit_colors(source.data[:, :3]), index[corners, offset])
-    return part
+        primitive.colors = Corners(unit_colors(source.data[:, :3]), index[corners, offset])
+    return primitive

@@ -23,7 +23,7 @@ _COLOR_NAMES = (("red", "green", "blue"), ("r", "g", "b"), ("rf", "gf", "bf"))
 _AFFIXES = r"^(?:diffuse|colou?r|pos(?:ition)?|point(?!s)|coord|vertex)|coord(?:inate)?$"
 _SH_ZERO = 0.28209479177387814
 _FAINTEST_SPLAT = 0.05
-_GLANCE = 4096
+_PROBE = 4096
 
 
 def plain_name(name: str) -> str:
@@ -82,22 +82,22 @@ def _from_splats(
 
 def from_table(table: np.ndarray, suffix: str) -> Points:
     """Unnamed columns [n, 3 or more], from a file whose `suffix` settles what values cannot."""
-    glance = table[:: max(len(table) // _GLANCE, 1)].astype(np.float64)
-    glance = glance[np.isfinite(glance[:, :3]).all(axis=1)]
+    probe = table[:: max(len(table) // _PROBE, 1)].astype(np.float64)
+    probe = probe[np.isfinite(probe[:, :3]).all(axis=1)]
     start, notes = 0, []
-    if table.shape[1] not in (3, 6, 9) and _is_row_number(table[:_GLANCE, 0]):
+    if table.shape[1] not in (3, 6, 9) and _is_row_number(table[:_PROBE, 0]):
         start = 1
         notes.append("Column 1 is taken for a row number.")
     points = Points(list(table.T[start : start + 3]), notes=notes)
     rest = list(range(start + 3, min(table.shape[1], 16)))
-    for triple in _triples(rest) if len(glance) else ():
-        if _is_normal(glance[:, triple], glance[:, start : start + 3]):
+    for triple in _triples(rest) if len(probe) else ():
+        if _is_normal(probe[:, triple], probe[:, start : start + 3]):
             notes.append(f"Columns {triple[0] + 1} to {triple[2] + 1} are taken for normals.")
             rest = [column for column in rest if column not in triple]
             break
-    choices = [triple for triple in _triples(rest) if _may_be_color(glance[:, triple])]
+    choices = [triple for triple in _triples(rest) if _may_be_color(probe[:, triple])]
     if choices:
-        best = max(choices, key=lambda t: _color_rank(glance, t, rest, suffix))
+        best = max(choices, key=lambda t: _color_rank(probe, t, rest, suffix))
         points.rgb = [table[:, column] for column in best]
         notes.append(f"Columns {best[0] + 1} to {best[2] + 1} are taken for colour.")
     return points
@@ -133,10 +133,10 @@ def _may_be_color(values: np.ndarray) -> bool:
 
 
 def _color_rank(
-    glance: np.ndarray, triple: list[int], rest: list[int], suffix: str
+    probe: np.ndarray, triple: list[int], rest: list[int], suffix: str
 ) -> tuple[bool, bool, bool, int]:
     """Greater for the likelier of overlapping triples, such as `i r g` and `r g b`."""
-    values = np.nan_to_num(glance[:, triple])
+    values = np.nan_to_num(probe[:, triple])
     peaks, whole = values.max(axis=0), (values == np.rint(values)).all(axis=0)
     # Channels share a scale, which an intensity or a label beside them seldom does.
     one_scale = (whole.all() or not whole[peaks > 1].any()) and (
@@ -144,7 +144,7 @@ def _color_rank(
     )
     one_scale &= whole.all() or peaks.max() < 2 or peaks[peaks > 0].min() > 1
     opaque = 255 if peaks.max() > 1 else 1
-    before_alpha = triple[2] + 1 in rest and (glance[:, triple[2] + 1] == opaque).all()
+    before_alpha = triple[2] + 1 in rest and (probe[:, triple[2] + 1] == opaque).all()
     spreads = values.std(axis=0)
     even = spreads.max() <= 5 * spreads.min()
     # Scanners write an intensity before the colour, and datasets a label after it.

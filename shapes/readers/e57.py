@@ -14,7 +14,7 @@ from ..colors import GREY, full_scale, to_unit
 from ..errors import Unreadable
 from ..geometry import Points
 from ..limits import MAX_POINTS, check, check_present
-from ..measure import place
+from ..sampling.areas import place
 from ..upload import Upload
 from .safe_xml import parse_xml
 from .transforms import compose

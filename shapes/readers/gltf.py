@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from ..colors import GREY, full_scale, to_linear, to_srgb, to_unit
-from ..geometry import Corners, Mesh, Part, Points, Rows, compact
+from ..geometry import Corners, Mesh, Points, Primitive, Rows, compact
 from ..limits import MAX_INSTANCES, MAX_TRIANGLES, check
-from ..measure import place
-from ..references import gltf_color_texture, gltf_image
+from ..sampling.areas import place
 from ..texture import Texture, Wrap, open_texture
 from ..upload import Upload
 from .gltf_data import GltfData, Json
 from .gltf_scene import placements
 from .polygons import unstrip
+from .references import gltf_color_texture, gltf_image
 
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
 _WRAPS: dict[int, Wrap] = {33071: "clamp", 33648: "mirror"}
@@ -30,45 +30,45 @@ def read(upload: Upload) -> Mesh | Points:
     instances = placed = 0
     for (index, skin), matrices in placements(data).items():
         entry = data.document["meshes"][index]
-        for primitive in entry["primitives"]:
-            mode, attributes = primitive.get("mode", _TRIANGLES), primitive["attributes"]
+        for spec in entry["primitives"]:
+            mode, attributes = spec.get("mode", _TRIANGLES), spec["attributes"]
             if "POSITION" not in attributes or mode not in (_POINTS, _TRIANGLES, _STRIP, _FAN):
                 continue
             copies = matrices if skin is None else np.eye(4)[None]
-            placed += _size(data, primitive) * len(copies)
+            placed += _size(data, spec) * len(copies)
             check(placed, MAX_TRIANGLES, "or more triangles or points with all its instances")
             check(instances := instances + len(copies), MAX_INSTANCES, "or more instances")
             rows, faces = slice(None), None
             if mode != _POINTS:
                 count = len(data.array(attributes["POSITION"]))
-                rows, faces = compact(_faces(data, primitive, count), count)
-            vertices = _posed(data, primitive, rows, entry, None if skin is None else matrices)
+                rows, faces = compact(_faces(data, spec, count), count)
+            vertices = _posed(data, spec, rows, entry, None if skin is None else matrices)
             colors = _vertex_colors(data, attributes, rows)
             if faces is None:
                 clouds.append((vertices, colors, copies))
                 continue
-            part = Part(Corners(vertices, faces), copies, linear=True)
-            part.colors = None if colors is None else Corners(colors, faces)
-            if "material" in primitive:
-                _apply_material(part, data, primitive, rows, textures, mesh.notes)
-            mesh.parts.append(part)
-    return _merge_clouds(clouds) if clouds and not mesh.parts else mesh
+            primitive = Primitive(Corners(vertices, faces), copies, linear=True)
+            primitive.colors = None if colors is None else Corners(colors, faces)
+            if "material" in spec:
+                _apply_material(primitive, data, spec, rows, textures, mesh.notes)
+            mesh.primitives.append(primitive)
+    return _merge_clouds(clouds) if clouds and not mesh.primitives else mesh
 
 
-def _size(data: GltfData, primitive: Json) -> int:
+def _size(data: GltfData, spec: Json) -> int:
     """How many triangles or points a primitive declares."""
-    mode, positions = primitive.get("mode", _TRIANGLES), primitive["attributes"]["POSITION"]
-    counted = positions if mode == _POINTS else primitive.get("indices", positions)
+    mode, positions = spec.get("mode", _TRIANGLES), spec["attributes"]["POSITION"]
+    counted = positions if mode == _POINTS else spec.get("indices", positions)
     return data.document["accessors"][counted]["count"] // (3 if mode == _TRIANGLES else 1)
 
 
 def _posed(
-    data: GltfData, primitive: Json, rows: Rows, mesh: Json, joints: np.ndarray | None
+    data: GltfData, spec: Json, rows: Rows, mesh: Json, joints: np.ndarray | None
 ) -> np.ndarray:
     """Positions as a viewer first shows them: default morph weights, then the skin at rest."""
-    attributes = primitive["attributes"]
+    attributes = spec["attributes"]
     vertices = data.array(attributes["POSITION"])[rows]
-    for weight, target in zip(mesh.get("weights", []), primitive.get("targets", []), strict=False):
+    for weight, target in zip(mesh.get("weights", []), spec.get("targets", []), strict=False):
         if weight and "POSITION" in target:
             vertices = vertices + weight * data.array(target["POSITION"])[rows]
     if joints is None or "JOINTS_0" not in attributes:
@@ -79,13 +79,13 @@ def _posed(
     return np.where(total > 0, moved / total, vertices)
 
 
-def _faces(data: GltfData, primitive: Json, vertex_count: int) -> np.ndarray:
-    has_indices = "indices" in primitive
-    indices = data.array(primitive["indices"]).ravel() if has_indices else np.arange(vertex_count)
-    if primitive.get("mode", _TRIANGLES) == _TRIANGLES:
+def _faces(data: GltfData, spec: Json, vertex_count: int) -> np.ndarray:
+    has_indices = "indices" in spec
+    indices = data.array(spec["indices"]).ravel() if has_indices else np.arange(vertex_count)
+    if spec.get("mode", _TRIANGLES) == _TRIANGLES:
         return indices[: len(indices) // 3 * 3].reshape(-1, 3)
     faces = unstrip(indices)
-    if primitive["mode"] == _FAN:
+    if spec["mode"] == _FAN:
         faces[:, 0] = indices[0]
     return faces
 
@@ -98,23 +98,23 @@ def _vertex_colors(data: GltfData, attributes: Json, rows: Rows) -> np.ndarray |
 
 
 def _apply_material(
-    part: Part,
+    primitive: Primitive,
     data: GltfData,
-    primitive: Json,
+    spec: Json,
     rows: Rows,
     textures: dict[int, Texture | None],
     notes: list[str],
 ) -> None:
-    material = data.document["materials"][primitive["material"]]
+    material = data.document["materials"][spec["material"]]
     glossy = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
     metallic = material.get("pbrMetallicRoughness", {})
     if factor := glossy.get("diffuseFactor") or metallic.get("baseColorFactor"):
-        part.color = np.array(factor[:3], dtype=np.float64)
+        primitive.color = np.array(factor[:3], dtype=np.float64)
         if _WRITES_SRGB.fullmatch(data.document["asset"].get("generator", "")):
-            part.color = to_linear(part.color)
+            primitive.color = to_linear(primitive.color)
             notes.append("Its material colours are taken as sRGB, as early UniGLTF wrote them.")
     cutoffs = {"MASK": material.get("alphaCutoff", 0.5), "BLEND": _FAINTEST_BLEND}
-    part.cutoff = cutoffs.get(material.get("alphaMode"), 0.0)
+    primitive.cutoff = cutoffs.get(material.get("alphaMode"), 0.0)
 
     reference = gltf_color_texture(material)
     if reference is None or (image := gltf_image(data.document, reference)) is None:
@@ -123,14 +123,14 @@ def _apply_material(
         textures[image] = open_texture(*data.image(image), notes)
     transform = reference.get("extensions", {}).get("KHR_texture_transform", {})
     channel = f"TEXCOORD_{transform.get('texCoord', reference.get('texCoord', 0))}"
-    if (texture := textures[image]) is None or channel not in primitive["attributes"]:
+    if (texture := textures[image]) is None or channel not in spec["attributes"]:
         return
     entry = data.document["textures"][reference["index"]]
     sampler = data.document["samplers"][entry["sampler"]] if "sampler" in entry else {}
     across, down = (_WRAPS.get(sampler.get(key, 0), "repeat") for key in ("wrapS", "wrapT"))
-    part.texture = replace(texture, wrap=(across, down))
-    uv = data.array(primitive["attributes"][channel])[rows]
-    part.uv = Corners(_transform_uv(uv, transform), part.positions.index)
+    primitive.texture = replace(texture, wrap=(across, down))
+    uv = data.array(spec["attributes"][channel])[rows]
+    primitive.uv = Corners(_transform_uv(uv, transform), primitive.positions.index)
 
 
 def _transform_uv(uv: np.ndarray, transform: Json) -> np.ndarray:

@@ -10,8 +10,8 @@ from trimesh.exchange.gltf import load_gltf
 
 from ..errors import Unreadable, base_name, printable
 from ..limits import MAX_BYTES, check, check_present
-from ..references import split_gltf
 from ..upload import Upload
+from .references import split_gltf
 
 Json = dict[str, Any]
 

@@ -14,7 +14,7 @@ from ..upload import Upload
 _RECORD_HEADER = 54
 _COMPRESSED = 0x80
 _BATCH = 1 << 20
-_GLANCE = 4096
+_PROBE = 4096
 _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format
 
 
@@ -44,7 +44,7 @@ def read(upload: Upload) -> Points:
     if "red" in (row.names or ()):
         rgb = [records[name] for name in ("red", "green", "blue")]
         # Several point formats have room for colour, which a plain scanner leaves at zero.
-        if any(channel[:_GLANCE].any() for channel in rgb) or any(map(np.any, rgb)):
+        if any(channel[:_PROBE].any() for channel in rgb) or any(map(np.any, rgb)):
             points.rgb = rgb
     return points
 

@@ -7,11 +7,11 @@ import tinyobjloader
 
 from ..colors import unit_colors
 from ..errors import Unreadable, base_name, printable
-from ..geometry import Corners, Mesh, Part, Points
-from ..references import diffuse_maps, material_libraries
+from ..geometry import Corners, Mesh, Points, Primitive
 from ..texture import Texture, open_texture
 from ..upload import Upload, as_text, with_decimal_points
 from .polygons import triangulate
+from .references import diffuse_maps, material_libraries
 
 _COLORED_VERTEX = re.compile(r"\n[ \t]*v(?:[ \t]+\S+){6}")
 
@@ -51,24 +51,24 @@ def read(upload: Upload) -> Mesh | Points:
 
     materials, sources = parser.GetMaterials(), list(definitions.values())
     textures: dict[str, Texture | None] = {}
-    parts = []
+    primitives = []
     groups = material * 2 + mapped
     order = np.argsort(groups, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
         faces = indices[corners[rows]]
-        part = Part(Corners(vertices, faces), cutoff=0.5)
+        primitive = Primitive(Corners(vertices, faces), cutoff=0.5)
         if 0 <= (number := material[rows[0]]) < len(sources):
             source, body = sources[number]
             if re.search(r"(?m)^[ \t]*Kd\s", body):
-                part.color = unit_colors(np.array(materials[number].diffuse))
+                primitive.color = unit_colors(np.array(materials[number].diffuse))
             for name in diffuse_maps(body, source)[:1] if mapped[rows[0]] else ():
                 if name not in textures:
                     textures[name] = open_texture(name, upload.side_file(name), notes)
-                part.texture, part.uv = textures[name], Corners(uv, uv_faces[rows])
-        if colors is not None and not part.textured:
-            part.colors = Corners(colors, faces)
-        parts.append(part)
-    return Mesh(parts, notes, up="y")
+                primitive.texture, primitive.uv = textures[name], Corners(uv, uv_faces[rows])
+        if colors is not None and not primitive.textured:
+            primitive.colors = Corners(colors, faces)
+        primitives.append(primitive)
+    return Mesh(primitives, notes, up="y")
 
 
 def _definitions(upload: Upload, notes: list[str]) -> dict[str, tuple[str, str]]:

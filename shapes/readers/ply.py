@@ -4,13 +4,13 @@ import numpy as np
 
 from ..colors import unit_colors
 from ..errors import Unreadable
-from ..geometry import Corners, Mesh, Part, Points
-from ..references import ply_textures
+from ..geometry import Corners, Mesh, Points, Primitive
 from ..texture import open_texture
 from ..upload import Upload
 from .columns import from_named, named_colors
 from .ply_elements import Element, read_elements
 from .polygons import triangulate, unstrip
+from .references import ply_textures
 
 _UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"), ("texture_s", "texture_t"))
 
@@ -47,16 +47,18 @@ def read(upload: Upload) -> Mesh | Points:
         uv = Corners(face.lists["texcoord"][0].reshape(-1, 2), corners)
     elif pair := next((pair for pair in _UV_NAMES if vertex.keys() >= set(pair)), None):
         uv = Corners(np.column_stack([vertex[name] for name in pair]), faces)
-    mesh = Mesh([Part(Corners(vertices, faces), colors=colors)])
+    mesh = Mesh([Primitive(Corners(vertices, faces), colors=colors)])
     if uv is not None and (textures := ply_textures(upload.data)):
         numbers = face.scalars.get("texnumber", np.zeros(len(sizes)))[polygon]
         numbers = numbers.clip(0, len(textures) - 1)
-        mesh.parts = []
+        mesh.primitives = []
         for number in np.unique(numbers):
             name, rows = textures[int(number)], numbers == number
-            part = Part(Corners(vertices, faces[rows]), uv=Corners(uv.values, uv.index[rows]))
-            part.texture = open_texture(name, upload.side_file(name), mesh.notes)
-            if part.texture is None and colors is not None:
-                part.colors = Corners(colors.values, colors.index[rows])
-            mesh.parts.append(part)
+            primitive = Primitive(
+                Corners(vertices, faces[rows]), uv=Corners(uv.values, uv.index[rows])
+            )
+            primitive.texture = open_texture(name, upload.side_file(name), mesh.notes)
+            if primitive.texture is None and colors is not None:
+                primitive.colors = Corners(colors.values, colors.index[rows])
+            mesh.primitives.append(primitive)
     return mesh

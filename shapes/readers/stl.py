@@ -7,7 +7,7 @@ import numpy as np
 from trimesh.exchange.stl import load_stl_ascii, load_stl_binary
 
 from ..errors import Unreadable
-from ..geometry import Corners, Mesh, Part
+from ..geometry import Corners, Mesh, Primitive
 from ..limits import check_present
 from ..upload import Upload, as_text
 
@@ -29,10 +29,10 @@ def read(upload: Upload) -> Mesh:
         check_present(declared, (len(data) - _HEADER) // _RECORD, "triangles")
         loaded = load_stl_binary(io.BytesIO(data[: _HEADER + declared * _RECORD]))
     solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]
-    parts = [Part(Corners(solid["vertices"], solid["faces"])) for solid in solids]
+    primitives = [Primitive(Corners(solid["vertices"], solid["faces"])) for solid in solids]
     if "face_attributes" in loaded and b"COLOR=" in data[:80]:
-        parts[0].colors = _magics_colors(data[:80], loaded["face_attributes"]["stl"])
-    return Mesh(parts)
+        primitives[0].colors = _magics_colors(data[:80], loaded["face_attributes"]["stl"])
+    return Mesh(primitives)
 
 
 def _magics_colors(header: bytes, attributes: np.ndarray) -> Corners:

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from ..errors import Unreadable
-from ..geometry import Corners, Mesh, Part
+from ..geometry import Corners, Mesh, Primitive
 from ..texture import open_texture
 from ..upload import Upload
 from .safe_xml import Node, parse_xml
@@ -39,7 +39,7 @@ def read(upload: Upload) -> Mesh:
         matrix = np.eye(4)
         if written := use[1].get("transform"):
             matrix[:3] = np.array(written.split(), dtype=np.float64).reshape(4, 3).T
-        return matrix, [(path, part) for part in thing.iterfind("{*}components/{*}component")]
+        return matrix, [(path, child) for child in thing.iterfind("{*}components/{*}component")]
 
     start = _start_path(package)
     items = [(start, item) for item in model(start)[0].iterfind("{*}build/{*}item")]
@@ -48,9 +48,9 @@ def read(upload: Upload) -> Mesh:
         worlds[target(use)].append(world)
     mesh = Mesh([])
     for (path, thing), placements in worlds.items():
-        for part in _parts(thing, model(path)[1], package, mesh.notes):
-            part.placements = np.array(placements)
-            mesh.parts.append(part)
+        for primitive in _primitives(thing, model(path)[1], package, mesh.notes):
+            primitive.placements = np.array(placements)
+            mesh.primitives.append(primitive)
     return mesh
 
 
@@ -66,16 +66,18 @@ def _table(nodes: list[Node], names: tuple[str, ...], dtype: type) -> np.ndarray
     return np.fromiter(values, dtype).reshape(-1, len(names))
 
 
-def _parts(thing: Node, resources: Resources, package: Upload, notes: list[str]) -> list[Part]:
-    """One part for each property group that the object's triangles use."""
+def _primitives(
+    thing: Node, resources: Resources, package: Upload, notes: list[str]
+) -> list[Primitive]:
+    """One primitive for each property group that the object's triangles use."""
     vertices = _table(thing.findall("{*}mesh/{*}vertices/{*}vertex"), ("x", "y", "z"), float)
     groups = defaultdict(list)
     for triangle in thing.iterfind("{*}mesh/{*}triangles/{*}triangle"):
         groups[triangle.get("pid", thing.get("pid"))].append(triangle)
-    parts = []
+    primitives = []
     for group_id, triangles in groups.items():
-        part = Part(Corners(vertices, _table(triangles, ("v1", "v2", "v3"), int)))
-        parts.append(part)
+        primitive = Primitive(Corners(vertices, _table(triangles, ("v1", "v2", "v3"), int)))
+        primitives.append(primitive)
         if (group := resources.get(group_id)) is None:
             continue
         default = thing.get("pindex", "0")
@@ -83,9 +85,9 @@ def _parts(thing: Node, resources: Resources, package: Upload, notes: list[str])
         index = np.array(picks, dtype=np.intp).reshape(-1, 3)
         if group.get("texid") in resources:
             name = resources[group.get("texid")].get("path").lstrip("/")
-            part.texture = open_texture(name, package.side_file(name), notes)
-            part.uv = Corners(_table(list(group), ("u", "v"), float), index)
+            primitive.texture = open_texture(name, package.side_file(name), notes)
+            primitive.uv = Corners(_table(list(group), ("u", "v"), float), index)
         elif codes := [code for n in group if (code := n.get("color", n.get("displaycolor")))]:
             palette = np.array([list(bytes.fromhex(code[1:7])) for code in codes]) / 255
-            part.colors = Corners(palette, index)
-    return parts
+            primitive.colors = Corners(palette, index)
+    return primitives

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 from filelock import FileLock
-from shapechat.corpus.briefing import Annotation, facts
+from shapechat.corpus.annotate.prompt import Annotation, facts
 from shapechat.corpus.shards import Entry, shard_names
 from shapechat.corpus.store import append_review, read_records
 

@@ -6,13 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from shapechat.corpus.appearance import PLAIN, TRAITS, Look, color_words, form_word, measure_look
-from shapechat.corpus.compose import Composer, Sight
-from shapechat.corpus.kinds import known_kinds, read_table
+from shapechat.corpus.appearance import (
+    PLAIN,
+    TRAITS,
+    Appearance,
+    color_words,
+    form_word,
+    measure_appearance,
+)
 from shapechat.corpus.objects import CorpusError, read_objects
 from shapechat.corpus.records import Record, Steps
+from shapechat.corpus.templates.compose import Attributes, Composer
+from shapechat.corpus.templates.kinds import known_kinds, read_table
 from shapechat.shapes import load_cloud
-from shapechat.train.augment import turn
+from shapechat.train.data.augment import turn
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,17 +31,17 @@ def test_the_three_styles():
     assert record.text("none") == "So."
 
 
-LOOK = Look("red", "blue", "long", "four", "level", "steady")
+LOOK = Appearance("red", "blue", "long", "four", "level", "steady")
 
 
-def conversations(sight, count=300):
-    composer, rng = Composer([sight.label]), np.random.default_rng(0)
-    records = [record for _ in range(count) for record in composer.conversation(sight, rng)]
+def conversations(attributes, count=300):
+    composer, rng = Composer([attributes.label]), np.random.default_rng(0)
+    records = [record for _ in range(count) for record in composer.conversation(attributes, rng)]
     return [record for record in records if record.steps.function]
 
 
 def test_records_speak_of_their_own_object():
-    records = conversations(Sight("axe", LOOK, ("lid",), size=("12.5", "3", "0.75")))
+    records = conversations(Attributes("axe", LOOK, ("lid",), size=("12.5", "3", "0.75")))
     opening = "It is long and mostly red with some blue, with four supports and a level top."
     assert all(record.steps.recognition.startswith(opening) for record in records)
     conclusions = {record.conclusion for record in records}
@@ -42,18 +49,18 @@ def test_records_speak_of_their_own_object():
     assert "This axe measures 12.5 by 3, and 0.75 high, in the file's units." in conclusions
     assert "I find no drawer on this axe." in conclusions
     assert "I find no lid on this axe." not in conclusions
-    plain = conversations(Sight("pliers", LOOK._replace(color=PLAIN, accent=PLAIN)))
+    plain = conversations(Attributes("pliers", LOOK._replace(color=PLAIN, accent=PLAIN)))
     assert not any(re.search("mostly|plain|a pliers", r.steps[0] + r.conclusion) for r in plain)
 
 
 def test_a_weak_guess_is_never_stated_as_fact():
-    for record in conversations(Sight("axe", LOOK, sure=False)):
+    for record in conversations(Attributes("axe", LOOK, sure=False)):
         assert "only loosely" in record.steps.recognition
         assert not re.search("[Tt]his axe|(?<!If )([Tt]his|[Ii]t) is an axe", record.conclusion)
 
 
 def test_nothing_is_claimed_of_an_unknown_label():
-    conclusions = {record.conclusion for record in conversations(Sight("gizmo", LOOK))}
+    conclusions = {record.conclusion for record in conversations(Attributes("gizmo", LOOK))}
     assert "This is a gizmo. It has a use that I was not taught." in conclusions
     assert not any(re.search("risk|made of|you can", text) for text in conclusions)
 
@@ -61,8 +68,10 @@ def test_nothing_is_claimed_of_an_unknown_label():
 def test_every_kind_gets_whole_sentences():
     composer, rng = Composer([]), np.random.default_rng(0)
     for label in known_kinds():
-        look = Look(*(str(rng.choice(words)) for words in TRAITS.values()))
-        for record in composer.openings(Sight(label, look, sure=rng.random() < 0.5), 3, rng):
+        appearance = Appearance(*(str(rng.choice(words)) for words in TRAITS.values()))
+        for record in composer.openings(
+            Attributes(label, appearance, sure=rng.random() < 0.5), 3, rng
+        ):
             assert label in record.steps.recognition
             assert re.fullmatch(r"[A-Z][^{}]*\.", record.conclusion)
 
@@ -104,7 +113,7 @@ def test_looks_do_not_depend_on_facing(meshes, name, traits):
     points = load_cloud(meshes / f"{name}.ply", 2048).points
     for _ in range(4):
         points[:, :3] = points[:, :3] @ turn(0.5)
-        assert traits.items() <= measure_look(points, True)._asdict().items()
+        assert traits.items() <= measure_appearance(points, True)._asdict().items()
 
 
 def test_a_corpus_with_splits_trains_on_its_training_shards_alone(corpus, tmp_path):
@@ -158,7 +167,7 @@ def test_hidden_faces_do_not_count_towards_colour():
     points = np.where(
         shell, np.hstack([xyz, [[0.8, 0, 0]] * 3000]), np.hstack([xyz / 2, [[0.5] * 3] * 3000])
     )
-    assert measure_look(points, True).color == "red"
+    assert measure_appearance(points, True).color == "red"
 
 
 @pytest.mark.parametrize(

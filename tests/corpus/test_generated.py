@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from shapechat.corpus.generated import LABELS, generate
-from shapechat.corpus.kinds import known_kinds
 from shapechat.corpus.objects import CorpusError
+from shapechat.corpus.synthetic import LABELS, generate
+from shapechat.corpus.templates.kinds import known_kinds
 
 
 @pytest.fixture(scope="module")

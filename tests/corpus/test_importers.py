@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from shapechat.corpus.instructions import split_reply
+from shapechat.corpus.importers.instructions import split_reply
 from shapechat.corpus.objects import read_objects
 from shapechat.corpus.records import Record, Steps, tidy_record
 from shapechat.corpus.shards import Clouds, read_entries, shard_names

@@ -4,8 +4,8 @@ import socket
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from shapechat.corpus.records import Record, Steps
-from shapechat.corpus.review import Review
-from shapechat.corpus.store import StoredRecord, append_records, read_records
+from shapechat.corpus.review.session import Review
+from shapechat.corpus.store import CorpusRecord, append_records, read_records
 
 from .helpers import build_boxes
 
@@ -16,7 +16,7 @@ MARKUP = "<img src=x onerror=alert(1)> **box**"
 def annotated(tmp_path):
     corpus = build_boxes(tmp_path, ["<b>box</b>"], "train")
     records = (Record(f"Q{n}?", Steps("One.", "Two.", "Three."), MARKUP) for n in range(15))
-    append_records(corpus, "train-0000", (StoredRecord("0.off", "whole", r, "m") for r in records))
+    append_records(corpus, "train-0000", (CorpusRecord("0.off", "whole", r, "m") for r in records))
     return corpus
 
 

@@ -6,15 +6,15 @@ import pytest
 from shapechat.corpus.objects import CorpusError
 from shapechat.corpus.records import STYLES, Record, Steps, tidy_record
 from shapechat.corpus.store import (
-    StoredRecord,
+    CorpusRecord,
     append_records,
     append_review,
     original_records,
     read_records,
 )
 
-FIRST = StoredRecord("a", "whole", Record("Q?", Steps("One.", "Two.", "Thr\u00e9e."), "So."), "m")
-SECOND = StoredRecord("b", "parts", Record("Q?", None, "Thus."), "file.json", turn=1)
+FIRST = CorpusRecord("a", "whole", Record("Q?", Steps("One.", "Two.", "Thr\u00e9e."), "So."), "m")
+SECOND = CorpusRecord("b", "parts", Record("Q?", None, "Thus."), "file.json", turn=1)
 
 
 def test_a_record_without_steps_is_its_conclusion_in_every_style():

@@ -12,15 +12,7 @@ from shapechat.demo.backend import Backend
 from shapechat.demo.examples import example
 from shapechat.demo.scene import Scene
 from shapechat.demo.visit import Conversation, Turn
-from shapechat.serve import (
-    BusyError,
-    Candidate,
-    Handle,
-    HandleExpiredError,
-    Part,
-    Reply,
-    Usage,
-)
+from shapechat.serve import BusyError, Candidate, Handle, HandleExpiredError, Part, Reply, Usage
 from shapechat.shapes import UP_AXES, Upload
 
 REPLY = Reply("", "", [], [], [], Usage(1, 1), "stop")

@@ -79,8 +79,8 @@ def test_no_cluster_is_started_unasked(run, refused, command, add):
 
 
 def test_a_copy_waits_for_its_original_from_any_worker(out):
-    from shapechat.serve.jobs.cluster import _filled_in
-    from shapechat.serve.jobs.output import open_output
+    from shapechat.jobs.cluster import _filled_in
+    from shapechat.jobs.output import open_output
 
     rows = [
         {"results": [{"file": "copy", "digest": "d"}], "failure": None},
@@ -95,7 +95,7 @@ def test_a_copy_waits_for_its_original_from_any_worker(out):
 
 
 def test_one_file_claims_each_content_however_often_it_asks():
-    from shapechat.serve.jobs.cluster import _Claims
+    from shapechat.jobs.cluster import _Claims
 
     claims = _Claims({"old": "listed"})
     asked = ("a", "old"), ("a", "new"), ("b", "new"), ("a", "new")
@@ -103,7 +103,7 @@ def test_one_file_claims_each_content_however_often_it_asks():
 
 
 def test_workers_share_out_the_machines():
-    from shapechat.serve.jobs.cluster import share_out
+    from shapechat.jobs.cluster import share_out
 
     plain, fitted = [{"CPU": 8}, {"CPU": 16}, {}], [{"CPU": 2}, {"CPU": 32, "GPU": 4}]
     assert share_out(plain, None, 1) == (2, {"num_cpus": 8, "num_gpus": 0})

@@ -2,8 +2,8 @@ import csv
 import json
 
 import pytest
+from shapechat.jobs.output import open_output
 from shapechat.serve import RequestError
-from shapechat.serve.jobs.output import open_output
 
 JOB = "tiny:0123", {"question": "What?"}
 RESULTS = [{"file": "é\n.ply", "answer": "A mug.", "digest": "d"}, {"file": "b", "error": "No."}]

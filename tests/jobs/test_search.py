@@ -12,7 +12,7 @@ from shapechat.serve.perception import Perception
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     moved = partial(cached_assets_path, assets_dir=tmp_path / "cache")
-    monkeypatch.setattr("shapechat.serve.jobs.search.cached_assets_path", moved)
+    monkeypatch.setattr("shapechat.jobs.search.cached_assets_path", moved)
     return tmp_path / "cache"
 
 

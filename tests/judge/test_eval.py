@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from shapechat.corpus.store import StoredRecord, append_records, append_review
+from shapechat.corpus.store import CorpusRecord, append_records, append_review
 from shapechat.judge.samples import prompt_samples, record_samples
 
 from ..corpus.helpers import build_boxes, mock_endpoint, run
@@ -12,7 +12,7 @@ from .references import RECORDS, strict_judge
 @pytest.fixture
 def annotated(tmp_path):
     corpus = build_boxes(tmp_path, RECORDS, "test")
-    stored = [StoredRecord(f"{n}.off", "whole", r) for n, r in enumerate(RECORDS.values())]
+    stored = [CorpusRecord(f"{n}.off", "whole", r) for n, r in enumerate(RECORDS.values())]
     lid = replace(stored[0], subset="parts", record=replace(stored[0].record, question="<i>Lid?"))
     append_records(corpus, "test-0000", [*stored, lid])
     return corpus
@@ -20,7 +20,7 @@ def annotated(tmp_path):
 
 def test_samples_spread_over_objects_and_skip_rejected_records_and_follow_ups(annotated):
     extra = [
-        StoredRecord("0.off", "whole", replace(RECORDS["chair"], question=f"{n}?"), turn=n // 3)
+        CorpusRecord("0.off", "whole", replace(RECORDS["chair"], question=f"{n}?"), turn=n // 3)
         for n in range(4)
     ]
     append_records(annotated, "test-0000", extra)

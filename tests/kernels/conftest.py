@@ -22,7 +22,7 @@ def path(request, monkeypatch):
     elif name == "reference":
         monkeypatch.setattr(ops, "choose_path", lambda device: (reference, device))
     elif name == "triton":
-        from shapechat.kernels import gpu
+        from shapechat.kernels.gpu import launch as gpu
 
         monkeypatch.setattr(ops, "choose_path", lambda device: (gpu, device))
     with device:

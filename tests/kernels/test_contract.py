@@ -74,7 +74,7 @@ def test_neighbours_that_share_a_gpu_lane(path):
 def test_the_many_block_sampler_on_a_small_cloud(path, kind, monkeypatch):
     if path not in ("triton", "cuda"):
         pytest.skip("only the Triton path has one")
-    from shapechat.kernels import gpu
+    from shapechat.kernels.gpu import launch as gpu
 
     for name, value in {"MOST_IN_REGISTERS": 0, "MOST_TILES": 2, "CHUNK": 32}.items():
         monkeypatch.setattr(gpu, name, value)

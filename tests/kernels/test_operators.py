@@ -92,10 +92,11 @@ def test_a_second_process_compiles_nothing_and_imports_little():
     group(torch.zeros(1, 4, 3), 1, 1)
     script = """
 import sys, torch
-from shapechat.kernels import cpu, fps, group, knn
+from shapechat.kernels import fps, group, knn
+from shapechat.kernels.cpu import launch
 points = torch.rand(1, 99, 3)
 fps.farthest_point_sample(points, 4), knn.knn(points, points, 4), group.group(points, 4, 4)
 heavy = {"gradio", "torch._dynamo", "transformers", "trimesh", "triton", "vllm"}
-print(len(cpu._process.stats.cache_misses), sorted(heavy & set(sys.modules)))
+print(len(launch._process.stats.cache_misses), sorted(heavy & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0 []\n"

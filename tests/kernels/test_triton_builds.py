@@ -10,7 +10,7 @@ triton = pytest.importorskip("triton")
 
 
 def build(architecture, kernel, warps, arguments, constants):
-    from shapechat.kernels.gpu import OPTIONS
+    from shapechat.kernels.gpu.launch import OPTIONS
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
     from triton.runtime.jit import mangle_type
@@ -42,7 +42,7 @@ def build(architecture, kernel, warps, arguments, constants):
 def test_no_spills_and_no_fused_rounding(
     architecture, size, k, ragged, kernels, monkeypatch, tmp_path
 ):
-    from shapechat.kernels import gpu
+    from shapechat.kernels.gpu import launch as gpu
 
     built = []
     monkeypatch.setattr(

@@ -6,8 +6,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from shapechat.model.config import TowerConfig
+from shapechat.model.heads.parts import count_votes, overlap
 from shapechat.model.modeling import ShapeChatModel
-from shapechat.model.parts import count_votes, overlap
 from shapechat.model.tower import UP_CHOICES, PointTower
 from shapechat.shapes.cloud import TO_Z_UP
 

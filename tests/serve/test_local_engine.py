@@ -7,11 +7,11 @@ import pytest
 import torch
 from shapechat.model.config import ShapeChatConfig
 from shapechat.model.modeling import ShapeChatModel
-from shapechat.serve.engine import Sampling
-from shapechat.serve.local import scheduler as scheduling
-from shapechat.serve.local.cpu_step import CpuStep
-from shapechat.serve.local.scheduler import Job, LocalSettings, Scheduler
-from shapechat.serve.local.step import Piece, TransformersStep
+from shapechat.serve.engines.interface import Sampling
+from shapechat.serve.engines.local import scheduler as scheduling
+from shapechat.serve.engines.local.cpu_step import CpuStep
+from shapechat.serve.engines.local.scheduler import LocalSettings, Request, Scheduler
+from shapechat.serve.engines.local.step import Chunk, TransformersStep
 
 POINT = 200
 DECODERS = {
@@ -69,7 +69,7 @@ def run(scheduler, requests, stop_id=-1):
         if waiting:
             index, (ids, prefix, count) = waiting.pop(0)
             emit = lambda tokens, _, mine=runs[index]: mine.append(tokens)  # noqa: E731
-            scheduler.waiting.append(Job(list(ids), prefix, Sampling(count, stop_id), emit))
+            scheduler.waiting.append(Request(list(ids), prefix, Sampling(count, stop_id), emit))
         scheduler.step()
         scheduler.step()
     return [[token for tokens in mine for token in tokens] for mine in runs], sum(map(len, runs))
@@ -104,8 +104,8 @@ def test_logits_do_not_depend_on_the_batch_even_in_their_last_bit(tiny_tower, dt
     if not CpuStep.supports(decoder.to(dtype)):
         pytest.skip("this CPU has no such products")
     step, caches = CpuStep(decoder), torch.empty(3, 2, 2, 2, 40, 16)
-    together = step([Piece(caches[0], 0, inputs[1], 0), Piece(caches[1], 0, inputs[0], 40)])
-    alone = torch.cat([step([Piece(caches[2], i, inputs[0, i : i + 1], 1)]) for i in range(40)])
+    together = step([Chunk(caches[0], 0, inputs[1], 0), Chunk(caches[1], 0, inputs[0], 40)])
+    alone = torch.cat([step([Chunk(caches[2], i, inputs[0, i : i + 1], 1)]) for i in range(40)])
     assert together.equal(alone)
     error = (together.float() - expected).norm() / expected.norm()
     assert error < (1e-5 if dtype == torch.float32 else 0.05)
@@ -117,7 +117,7 @@ def test_a_follow_up_runs_only_its_new_tokens(tiny_tower):
     ids, prefix, _ = random_requests(1, seed=0)[0]
     (reply,), _ = run(scheduler, [(ids, prefix, 5)])
     step = scheduler._step
-    scheduler._step = lambda pieces: counts.append(len(pieces[0].inputs)) or step(pieces)
+    scheduler._step = lambda chunks: counts.append(len(chunks[0].inputs)) or step(chunks)
     follow_ups = [([*ids, *reply, 7, 8], seen, 1) for seen in (prefix, prefix + 1e-3)]
     fresh = Scheduler(model, LocalSettings(reuse_bytes=0, drafts=False))
     assert run(scheduler, follow_ups) == run(fresh, follow_ups)
@@ -129,10 +129,10 @@ def test_memory_bounds_hold_and_every_request_still_ends(tiny_tower):
     scheduler, requests = Scheduler(make_model(tiny_tower), settings), random_requests(20, seed=1)
     step = scheduler._step
 
-    def checked(pieces):
-        assert len(pieces) == 1 or sum(piece.cache.nbytes for piece in pieces) <= 40_000
+    def checked(chunks):
+        assert len(chunks) == 1 or sum(chunk.cache.nbytes for chunk in chunks) <= 40_000
         assert sum(cache.nbytes for _, cache in scheduler._finished.values()) <= 20_000
-        return step(pieces)
+        return step(chunks)
 
     scheduler._step = checked
     assert list(map(len, run(scheduler, requests)[0])) == [count for *_, count in requests]

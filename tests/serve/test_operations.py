@@ -19,7 +19,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 from shapechat.serve import AuthenticationError, BusyError, Client, ServerError
 from shapechat.serve.chat import ChatService
-from shapechat.serve.local.cpu_step import CpuStep
+from shapechat.serve.engines.local.cpu_step import CpuStep
 from shapechat.serve.server import ServerSettings, serving_in_background
 
 SHORT = {"max_tokens": 4}

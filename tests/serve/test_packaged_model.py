@@ -9,9 +9,9 @@ import openai
 import pytest
 import torch
 from shapechat.cli.main import main
-from shapechat.corpus.generated import generate
+from shapechat.corpus.synthetic import generate
 from shapechat.model.checkpoint import DEFAULT_MODEL
-from shapechat.model.parts import overlap
+from shapechat.model.heads.parts import overlap
 from shapechat.shapes import load_cloud
 from shapechat.shapes.cloud import TO_Z_UP
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from shapechat.shapes import SUFFIXES, UP_AXES, Upload, load_cloud, pack
-from shapechat.shapes.preview import preview_glb
+from shapechat.shapes.render.preview import preview_glb
 
 from .every_format import EVERY_FORMAT, write
 from .samples import ORANGE, SIZE, XYZ, check, load
@@ -38,7 +38,7 @@ def test_one_box_gives_one_cloud_in_every_format(name):
 
 @pytest.mark.parametrize("name", EVERY_FORMAT)
 def test_a_path_its_upload_and_a_renamed_copy_agree_exactly(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("shapechat.shapes.packing._WORTH_MAPPING", 0)
+    monkeypatch.setattr("shapechat.shapes.files.packing._WORTH_MAPPING", 0)
     path = tmp_path / name
     path.write_bytes(write(name))
     renamed = Upload(f"Other{path.suffix.upper()}", path.read_bytes())

@@ -1,5 +1,5 @@
 import pytest
-from shapechat.corpus.templated import compose_corpus
+from shapechat.corpus.templates.copy import compose_corpus
 
 
 @pytest.fixture(scope="session")

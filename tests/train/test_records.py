@@ -21,7 +21,7 @@ import torch.nn.functional as F
 from shapechat.cli.main import main
 from shapechat.corpus.records import Record, Steps
 from shapechat.corpus.shards import pack_object, write_shard
-from shapechat.corpus.store import StoredRecord, append_records
+from shapechat.corpus.store import CorpusRecord, append_records
 from shapechat.model.checkpoint import load_tokenizer
 from shapechat.model.config import TowerConfig
 from shapechat.model.lora import fuse_lora
@@ -30,10 +30,10 @@ from shapechat.model.prompt import PromptBuilder
 from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
 from shapechat.train import memory
-from shapechat.train.packing import PACKED, reply_loss
+from shapechat.train.data.stream import RecordStream
+from shapechat.train.objectives.language import PACKED, reply_loss
 from shapechat.train.recipe import Recipe, RecipeError, Stage, read_recipe
 from shapechat.train.run import run_recipe
-from shapechat.train.stream import RecordStream
 from transformers import AutoTokenizer, LlamaConfig
 
 BIN = Path(sys.executable).parent
@@ -47,7 +47,7 @@ def write_corpus(folder, shards, records):
     for number in range(shards):
         shard, row = f"train-{number:04}", {"label": None, "family": "f", "has_color": True}
         write_shard(folder, shard, [pack_object(row | {"id": shard}, points, None)])
-        append_records(folder, shard, (StoredRecord(shard, "whole", r) for r in records(number)))
+        append_records(folder, shard, (CorpusRecord(shard, "whole", r) for r in records(number)))
     return folder
 
 

@@ -7,13 +7,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from shapechat.cli.main import main
-from shapechat.corpus.compose import Sight
+from shapechat.corpus.templates.compose import Attributes
 from shapechat.model.checkpoint import read_config
 from shapechat.model.modeling import ShapeChatModel
 from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
-from shapechat.train import views
-from shapechat.train.guesses import relabel
+from shapechat.train.data import sampler as views
+from shapechat.train.data.pseudo_labels import pseudo_label
 from shapechat.train.recipe import Recipe, RecipeError, Stage, read_recipe
 from shapechat.train.run import run_recipe
 from transformers import Dinov2Config, Dinov2Model
@@ -75,11 +75,11 @@ def test_each_stage_changes_only_its_own_weights(recipe, corpus, tmp_path, secon
 def test_guesses_take_the_heads_label_and_doubt(tiny_model):
     tower = ShapeChatModel.from_pretrained(tiny_model).tower.requires_grad_(False)
     queries = tower.encoder(torch.rand(1, 256, 6)).queries
-    view = Sight("chair", look=None)
+    view = Attributes("chair", appearance=None)
     tower.head.label_embeddings.zero_()
     for strength, sure in (1, True), (0.001, False):
         tower.head.label_embeddings[1] = tower.head.embedding(queries) * strength
-        assert relabel(tower, queries, [view]) == [replace(view, label="box", sure=sure)]
+        assert pseudo_label(tower, queries, [view]) == [replace(view, label="box", sure=sure)]
 
 
 def test_guesses_need_a_head(recipe, corpus, tmp_path):
@@ -102,7 +102,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(
 ):
     plan = recipe(ENCODER, stage("lora"))
     whole = load_file(run_recipe(plan, corpus, tmp_path / "whole") / "model.safetensors")
-    draw, draws = views.ViewSampler.draw, []
+    draw, draws = views.AugmentingSampler.draw, []
 
     def interrupted(*arguments):
         draws.append(None)
@@ -110,7 +110,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(
             raise KeyboardInterrupt
         return draw(*arguments)
 
-    monkeypatch.setattr(views.ViewSampler, "draw", interrupted)
+    monkeypatch.setattr(views.AugmentingSampler, "draw", interrupted)
     with pytest.raises(KeyboardInterrupt):
         run_recipe(plan, corpus, tmp_path / "parts")
     parts = load_file(run_recipe(plan, corpus, tmp_path / "parts") / "model.safetensors")

@@ -2,19 +2,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from shapechat.corpus.generated import generate
+from shapechat.corpus.synthetic import generate
 from shapechat.model.config import TowerConfig
 from shapechat.shapes.cloud import TO_Z_UP
-from shapechat.train.augment import visible
+from shapechat.train.data.augment import visible
+from shapechat.train.data.sampler import AugmentingSampler
 from shapechat.train.recipe import read_recipe
-from shapechat.train.views import ViewSampler
 
 RECIPE = read_recipe("default")
 
 
 def sampler(label, scan_share, **settings):
     config = TowerConfig(**RECIPE.tower)
-    return ViewSampler(generate(4, labels=[label]), config, replace(RECIPE, **settings), scan_share)
+    return AugmentingSampler(
+        generate(4, labels=[label]), config, replace(RECIPE, **settings), scan_share
+    )
 
 
 def test_every_view_is_a_normalised_cloud():

@@ -1,0 +1,1 @@
+"""Folders and public datasets, as the input of `build_corpus`."""

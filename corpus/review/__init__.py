@@ -1,0 +1,1 @@
+"""Records checked by a person."""

@@ -1,0 +1,109 @@
+"""What both jobs do: read many files at once, and compute something once for each content."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from queue import LifoQueue
+from typing import Any, TypeVar
+
+from ..serve.errors import RequestError
+from ..shapes import Cloud
+from ..shapes.isolated import IsolatedReader, Reading
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Settings that change how fast a job runs, and not what a readable file gives."""
+
+    #: Processes that decode files. At least two, so that one slow file holds up no others.
+    readers: int = min(max((os.cpu_count() or 2) // 2, 2), 16)
+    #: Seconds that one file may take to decode.
+    time_limit: float = 300.0
+    #: Files being read or computed at once; None suits the engine.
+    in_flight: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not 0 < value <= 1_000_000:
+                raise RequestError(f"{name} must be above 0 and at most 1000000.")
+
+
+class Readers:
+    """A pool of isolated readers, whose processes start as they are needed."""
+
+    def __init__(self, points: int, up: str | None, limits: Limits) -> None:
+        self._all = [IsolatedReader(points, up, limits.time_limit) for _ in range(limits.readers)]
+        self._threads = ThreadPoolExecutor(limits.readers, "shapechat-job")
+        self._idle: LifoQueue[IsolatedReader] = LifoQueue()
+        for reader in self._all:
+            self._idle.put(reader)
+
+    def submit(self, path: Path) -> Future[Reading]:
+        return self._threads.submit(self._read, path)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for reader in self._all:
+            reader.close()
+
+    def _read(self, path: Path) -> Reading:
+        reader = self._idle.get()
+        try:
+            return reader.read(path)
+        finally:
+            self._idle.put(reader)
+
+
+def each_file(
+    folder: Path,
+    names: Iterable[str],
+    readers: Readers,
+    in_flight: int,
+    compute: Callable[[Cloud], Future[_T]],
+    recall: Callable[[str, str], _T | None],
+) -> Iterator[tuple[str, Reading, _T | None]]:
+    """Each name with its reading and result, as it finishes. An unreadable file has no result.
+
+    `recall` takes a name and its digest, and gives the result if that content already has one.
+    """
+    waiting = iter(names)
+    reading: dict[Future[Any], str] = {}
+    computing: dict[Future[Any], str] = {}
+    #: By digest, the files that await a result.
+    alike: dict[str, list[tuple[str, Reading]]] = {}
+    while True:
+        for name in islice(waiting, in_flight - len(reading) - len(computing)):
+            reading[readers.submit(folder / name)] = name
+        if not (reading or computing):
+            return
+        for future in wait([*reading, *computing], return_when=FIRST_COMPLETED).done:
+            if future in computing:
+                for name, read in alike.pop(computing.pop(future)):
+                    yield name, read, future.result()
+                continue
+            name, read = reading.pop(future), future.result()
+            cloud, read = read.cloud, replace(read, cloud=None)
+            if cloud is None:
+                _check_reachable(folder)
+                yield name, read, None
+            elif read.digest in alike:
+                alike[read.digest].append((name, read))
+            elif (known := recall(name, read.digest)) is not None:
+                yield name, read, known
+            else:
+                alike[read.digest] = [(name, read)]
+                computing[compute(cloud)] = read.digest
+
+
+def _check_reachable(folder: Path) -> None:
+    """A disk that has gone must stop the job, and not mark all its files as bad."""
+    if folder.is_dir():
+        with os.scandir(folder) as entries:
+            if any(entries):
+                return
+    raise RequestError(f"{folder} cannot be reached, or has become empty.")

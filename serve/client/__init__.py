@@ -1,0 +1,1 @@
+"""The Python clients. Importing them loads no torch."""

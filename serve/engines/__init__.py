@@ -1,0 +1,1 @@
+"""The decoders, behind one interface."""

@@ -1,0 +1,43 @@
+"""Lets stock `vllm serve` take a 3D file as a `file` content part."""
+
+import asyncio
+from typing import Any
+
+from vllm.exceptions import VLLMValidationError
+from vllm.renderers.hf import HfRenderer
+
+from ....model.prompt import PromptBuilder
+from ....model.tower import model_input
+from ....shapes import ShapeError, load_cloud
+from ...api.openai_request import ChatBody, parse
+from ...chat import build_prompt
+from ...errors import RequestError
+from . import vllm_prompt
+
+
+class FileRenderer(HfRenderer):
+    """The prompt is built by our own code, so it is the one that the model was trained on."""
+
+    def __init__(self, config: Any, tokenizer: Any) -> None:
+        super().__init__(config, tokenizer)
+        self._shapechat = config.model_config.hf_config
+        self._prompts = PromptBuilder(tokenizer, self._shapechat)
+
+    def render_messages(self, messages: list[Any], params: Any) -> tuple[list[Any], Any]:
+        config = self._shapechat
+        asked = {name: params.chat_template_kwargs.get(name) for name in ("reasoning_effort", "up")}
+        try:
+            upload, question, options = parse(ChatBody, {"messages": messages, **asked}).request()
+            cloud = load_cloud(upload, config.tower_config.points, up=options.up)
+            context = self.model_config.max_model_len
+            ids = build_prompt(self._prompts, question, options, cloud.upright_size, context)
+        except (RequestError, ShapeError) as error:
+            raise VLLMValidationError(str(error)) from None
+        points = model_input(cloud, config.tower_config)
+        conversation = [{"role": "user", "content": question}]
+        return conversation, vllm_prompt(ids, config.point_token_id, points)
+
+    async def render_messages_async(
+        self, messages: list[Any], params: Any
+    ) -> tuple[list[Any], Any]:
+        return await asyncio.to_thread(self.render_messages, messages, params)

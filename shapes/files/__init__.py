@@ -1,0 +1,1 @@
+"""Finding 3D files on disk, and what belongs to each."""

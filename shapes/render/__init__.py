@@ -1,0 +1,1 @@
+"""Pictures and previews of an object."""

@@ -1,0 +1,1 @@
+"""From a mesh or a cloud of any size to a fixed number of points."""

@@ -1,0 +1,1 @@
+"""The losses of each kind of stage."""
