@@ -8,10 +8,9 @@ from contextlib import closing
 import numpy as np
 from scipy.spatial import ConvexHull
 from shapechat.corpus.appearance import COLORS, PLAIN, measure_appearance
-from shapechat.corpus.objects import read_synonyms
+from shapechat.corpus.shards import read_synonyms
 from shapechat.corpus.templates.kinds import read_table
 from shapechat.judge.cases import mention
-from shapechat.model.projector import SURE
 from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
 from shapechat.shapes.cloud import TO_Z_UP
@@ -117,18 +116,19 @@ def main():
             row(title, [best(change(source(item), rng)).label for item in items])
         junk = asyncio.run(ask_all(service, nonsense(items, rng)))
 
+    threshold = service.config.tower_config.sure_probability
     chances = np.array([reply.candidates[0].probability for reply in replies])
-    sure, hedged = chances >= SURE, np.array(["not sure" in reply.answer for reply in replies])
+    sure, hedged = chances >= threshold, np.array(["not sure" in reply.answer for reply in replies])
     figures = {
-        f"Best candidate at {SURE} or more": sure[kept],
+        f"Best candidate at {threshold} or more": sure[kept],
         "Right, among those": right(first)[sure & kept],
         "Right, among the rest": right(first)[~sure & kept],
-        f"Answers that hedge, under {SURE}": hedged[~sure],
+        f"Answers that hedge, under {threshold}": hedged[~sure],
         "Answers that hedge, above": hedged[sure],
         "Right, among answers that do not hedge": right(said)[~hedged & kept],
         "Answer names the best candidate": [a == b for a, b in zip(said, first, strict=True)],
         "Noise or a room gets a confident candidate": [
-            r.candidates[0].probability >= SURE for r in junk
+            r.candidates[0].probability >= threshold for r in junk
         ],
         "Noise or a room gets an answer without a hedge": [
             "not sure" not in r.answer for r in junk

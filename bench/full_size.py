@@ -16,8 +16,9 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
-from shapechat.corpus.records import Record, Steps
-from shapechat.corpus.shards import pack_object, write_shard
+from shapechat.common.reasoning import Steps
+from shapechat.corpus.records import Record
+from shapechat.corpus.shards import write_split
 from shapechat.corpus.store import CorpusRecord, append_records
 from shapechat.corpus.synthetic import generate
 from shapechat.model.config import TowerConfig
@@ -93,9 +94,7 @@ def baseline(model, clouds):
 def trainer(folder, items, text, tower):
     """Two steps of the paper's stage 2 with LoRA, which is also the backward pass in bfloat16."""
     (corpus := folder / "tuning").mkdir()
-    rows = ({"id": o.id, "label": o.label, "family": o.id, "has_color": True} for o in items)
-    packed = [pack_object(row, o.points, None) for row, o in zip(rows, items, strict=True)]
-    write_shard(corpus, "train-0000", packed)
+    write_split(corpus, "train", items)
     record = Record("What?", Steps(*["It has parts. " * 7] * 3), "It is a thing. " * 6)
     append_records(corpus, "train-0000", (CorpusRecord(o.id, "whole", record) for o in items))
     paper = read_recipe("paper-llm-lora")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import trimesh
 from scipy.stats import binomtest
-from shapechat.corpus.objects import read_objects
+from shapechat.corpus.shards import labelled_objects
 from shapechat.train.recipe import read_recipe
 
 
@@ -21,7 +21,7 @@ def corpus_folder():
 def objects(split):
     """One object from each family of "train", "validation" or "test", in a seeded order."""
     recipe = read_recipe("default")
-    found = read_objects(
+    found = labelled_objects(
         corpus_folder(), test_shards=recipe.test_shards, split=split.replace("validation", "train")
     )
     if split == "validation":

@@ -3,7 +3,8 @@
 import argparse
 
 import torch
-from shapechat.corpus.objects import part_test_families, read_objects
+from shapechat.corpus.shards import labelled_objects
+from shapechat.corpus.splits import part_test_families
 from shapechat.corpus.synthetic import generate
 from shapechat.model.checkpoint import locate, read_config
 from shapechat.model.heads.parts import THINNEST, overlap
@@ -42,7 +43,7 @@ def main():
     folder = locate(parser.parse_args().model)
     config = read_config(folder)
     perception, names = Perception(folder, config), config.tower_config.parts
-    real = read_objects(corpus_folder(), test_shards=read_recipe("default").test_shards)
+    real = labelled_objects(corpus_folder(), test_shards=read_recipe("default").test_shards)
     held = part_test_families(real)
     real = [o for o in real if o.family in held and any(p.name in names for p in o.parts)]
     real = list({item.family: item for item in real}.values())

@@ -20,10 +20,11 @@ from shapechat.model.modeling import ShapeChatModel
 from shapechat.model.prompt import PromptBuilder
 from shapechat.model.tower import model_input
 from shapechat.train.building import stage_model
+from shapechat.train.data.conversations import RecordConversations
 from shapechat.train.data.stream import RecordStream
 from shapechat.train.loop import optimise
 from shapechat.train.objectives.language import conversation_prompt
-from shapechat.train.objectives.supervised import stored_objective
+from shapechat.train.objectives.supervised import supervised_objective
 from shapechat.train.recipe import read_recipe
 from torch.nn.utils.rnn import pad_sequence
 
@@ -35,7 +36,8 @@ LORA = {"r": 16, "lora_alpha": 32}
 def ours(recipe, stage, stream, accelerator, folder):
     model, tokenizer = stage_model(recipe, stage, None)
     torch.nn.Module.to(model, accelerator.device)
-    objective, starts = stored_objective(model, tokenizer, stream, recipe, stage, accelerator), []
+    source = RecordConversations(model.tower, stream, recipe, stage, accelerator)
+    objective, starts = supervised_objective(model, tokenizer, source, stage, accelerator), []
 
     def timed(step, rng):
         starts.append(time.perf_counter())
@@ -65,7 +67,7 @@ def plain(recipe, stage, stream, accelerator, folder):
         for first in range(0, stage.batch, stage.micro_batch):
             some, rows, clouds = batch[first : first + stage.micro_batch], [], []
             for each, style in zip(some, styles[first:], strict=False):
-                source = each.clouds.source(each.entry)
+                source = each.clouds.load(each.item).source
                 size = np.ptp(source["xyz"], axis=0).tolist()
                 rows.append(conversation_prompt(prompts, each.turns, style, size))
                 clouds.append(model_input(source, model.tower.config))

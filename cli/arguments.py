@@ -19,6 +19,10 @@ def words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
 
 
+def picked(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names}
+
+
 def _settings(text: str) -> dict[str, Any]:
     if not isinstance(settings := json.loads(text), dict):
         raise argparse.ArgumentTypeError("it must be a JSON object")

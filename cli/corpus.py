@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .arguments import UP, Commands, port, words
+from .arguments import UP, Commands, picked, port, words
 
 if TYPE_CHECKING:
     from ..corpus.build import Dataset
@@ -63,14 +63,9 @@ def open_endpoint(arguments: Namespace) -> "Endpoint":
     key = os.environ.get(arguments.key_variable or ENDPOINT_KEY, "").strip()
     if arguments.key_variable and not key:
         raise ValueError("The environment variable that --key-variable names is not set.")
-    names = ("concurrency", "per_minute", "timeout", "retries", "reply_tokens")
-    return Endpoint(
-        arguments.endpoint,
-        arguments.endpoint_model,
-        arguments.cache or arguments.corpus / "replies.sqlite",
-        key,
-        **{name: getattr(arguments, name) for name in names},
-    )
+    limits = picked(arguments, "concurrency", "per_minute", "timeout", "retries", "reply_tokens")
+    cache = arguments.cache or arguments.corpus / "replies.sqlite"
+    return Endpoint(arguments.endpoint, arguments.endpoint_model, cache, key, **limits)
 
 
 def describe_usage(endpoint: "Endpoint") -> str:
@@ -82,7 +77,8 @@ def describe_usage(endpoint: "Endpoint") -> str:
 
 
 def _build(arguments: Namespace, find: Callable[[], "Dataset"]) -> None:
-    from ..corpus.build import SKIPPED_FILE, build_corpus, check_new
+    from ..common.atomic import check_new
+    from ..corpus.build import SKIPPED_FILE, build_corpus
     from ..corpus.splits import SPLITS
 
     check_new(arguments.out)
@@ -99,7 +95,7 @@ def build(arguments: Namespace) -> None:
     """Make a corpus from a folder of 3D files."""
     from ..corpus.importers.folder import folder_dataset
 
-    settings = {"label_from": arguments.label_from, "up": arguments.up}
+    settings = picked(arguments, "label_from", "up")
     _build(arguments, lambda: folder_dataset(arguments.folder, arguments.labels, **settings))
 
 
@@ -107,7 +103,7 @@ def instructions(arguments: Namespace) -> None:
     """PointLLM's or ShapeLLM's instruction JSON, with or without <think>."""
     from ..corpus.importers.instructions import instruction_dataset
 
-    settings = {"test": arguments.test, "unmarked": arguments.unmarked, "up": arguments.up}
+    settings = picked(arguments, "test", "unmarked", "up")
     _build(arguments, lambda: instruction_dataset(arguments.clouds, arguments.json, **settings))
 
 
@@ -129,11 +125,10 @@ def compose(arguments: Namespace) -> None:
     """Copy a labelled corpus into splits, with records written from templates."""
     from ..corpus.templates.copy import compose_corpus
 
-    settings = {name: getattr(arguments, name) for name in ("test_shards", "generated", "seed")}
+    settings = picked(arguments, "test_shards", "generated", "seed")
     counts = compose_corpus(arguments.corpus, arguments.out, **settings)
-    print(
-        f"{arguments.out} has {', '.join(f'{n:,} {split}' for split, n in counts.items())} objects."
-    )
+    splits = ", ".join(f"{count:,} {split}" for split, count in counts.items())
+    print(f"{arguments.out} has {splits} objects.")
 
 
 def annotate(arguments: Namespace) -> None:
@@ -141,10 +136,8 @@ def annotate(arguments: Namespace) -> None:
     from ..corpus.annotate.run import annotate_corpus
 
     endpoint = open_endpoint(arguments)
-    names = ("split", "questions", "per_object", "views", "limit")
-    outcome = annotate_corpus(
-        arguments.corpus, endpoint, **{name: getattr(arguments, name) for name in names}
-    )
+    settings = picked(arguments, "split", "questions", "per_object", "views", "limit")
+    outcome = annotate_corpus(arguments.corpus, endpoint, **settings)
     print(f"Records written: {outcome.written:,}; there already: {outcome.already:,}.")
     print(describe_usage(endpoint))
     for failure, count in outcome.failures.most_common(_MOST_LINES):
@@ -162,9 +155,7 @@ def review(arguments: Namespace) -> None:
     """Accept, edit or reject a sample of the records in a browser."""
     from ..corpus.review.session import Review
 
-    sample = Review(
-        arguments.corpus, share=arguments.share, seed=arguments.seed, split=arguments.split
-    )
+    sample = Review(arguments.corpus, **picked(arguments, "share", "seed", "split"))
     from ..corpus.review.page import run_review
 
     run_review(sample, arguments.port)
@@ -172,14 +163,14 @@ def review(arguments: Namespace) -> None:
 
 def status(arguments: Namespace) -> None:
     """Count a corpus's objects, records and reviews."""
-    from ..corpus.shards import read_entries, shard_names
+    from ..corpus.shards import Shard, shard_splits
     from ..corpus.store import DECISIONS, SUBSETS, read_records, read_reviews
 
     corpus, columns = arguments.corpus, ("objects", *SUBSETS, *DECISIONS)
     splits: dict[str, Counter[str | None]] = {}
-    for shard in shard_names(corpus):
-        counts = splits.setdefault(shard.partition("-")[0], Counter())
-        counts["objects"] += len(read_entries(corpus, shard))
+    for shard, split in shard_splits(corpus).items():
+        counts = splits.setdefault(split, Counter())
+        counts["objects"] += len(Shard(corpus, shard))
         counts.update(stored.subset for stored in read_records(corpus, shard))
         counts.update(stored.review for stored in read_reviews(corpus, shard).values())
     print(" " * 12 + "".join(f"{name:>11}" for name in columns))

@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from ..common.atomic import replace_text
 from ..serve.messages import DEFAULT_MAX_TOKENS, Options
 from .arguments import DTYPE, Commands
 from .corpus import ENDPOINT, SEED, number
@@ -39,7 +40,7 @@ def experiment(arguments: Namespace) -> None:
             lambda model: open_service(Namespace(**vars(arguments), model=model)),
         )
         sections += [f"## {name}\n", tabulate(scores, tests)]
-        (arguments.out / TABLE_FILE).write_text("\n".join(sections), encoding="utf-8")
+        replace_text(arguments.out / TABLE_FILE, "\n".join(sections))
     print("\n".join(sections))
 
 

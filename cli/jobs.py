@@ -9,10 +9,10 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..jobs.files import is_shape
 from ..jobs.pipeline import Limits
 from ..serve import ServerError
-from .arguments import ENGINE, MODEL, QUESTION, UP, Commands
+from ..shapes.files.folders import is_shape
+from .arguments import ENGINE, MODEL, QUESTION, UP, Commands, picked
 from .loading import ask_options, heavy_imports, hide_loading_bars
 
 _ERRORS_SHOWN = 3
@@ -53,16 +53,8 @@ def caption(arguments: Namespace) -> None:
     from ..jobs.caption import CaptionJob, caption_folder
 
     hide_loading_bars()
-    job = CaptionJob(
-        arguments.folder,
-        arguments.question,
-        options,
-        arguments.model,
-        arguments.dtype,
-        arguments.engine,
-        arguments.engine_settings,
-        limits,
-    )
+    settings = picked(arguments, "question", "model", "dtype", "engine", "engine_settings")
+    job = CaptionJob(arguments.folder, options=options, limits=limits, **settings)
     written, kept, errors = caption_folder(job, arguments.out, run)
     earlier = f", which now has {kept + written}" if kept else ""
     print(

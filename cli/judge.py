@@ -33,7 +33,7 @@ def eval_(arguments: Namespace) -> None:
     from ..judge.check import check_judge
     from ..judge.evaluate import TASKS, evaluate, read_tasks
     from ..judge.page import HTML_FILE, write_report
-    from ..judge.report import Report, read_earlier
+    from ..judge.report import Report, check_no_scores, read_earlier
     from ..judge.samples import corpus_labels
 
     corpus, seed = arguments.corpus, arguments.seed
@@ -47,6 +47,8 @@ def eval_(arguments: Namespace) -> None:
     references = next((tasks[name] for name in SUBSETS if name in tasks), [])[: arguments.check]
     if arguments.check_only and not references:
         raise ValueError("The judge check needs records; run shapechat corpus annotate.")
+    if arguments.check_only:
+        check_no_scores(arguments.out)
     arguments.out.mkdir(parents=True, exist_ok=True)
 
     hide_loading_bars()
@@ -63,12 +65,14 @@ def eval_(arguments: Namespace) -> None:
                 service, judge, tasks, labels, options=options, control=control, seed=seed
             )
     report = Report(about, results, check, against)
-    write_report(report, arguments.out)
     print(report.text())
+    if not (scored := any(v.scores for result in results.values() for v in result.verdicts)):
+        check_no_scores(arguments.out)
+    write_report(report, arguments.out)
     if endpoint:
         print(describe_usage(endpoint))
     print(f"The report is {arguments.out / HTML_FILE}.")
-    if results and not any(v.scores for result in results.values() for v in result.verdicts):
+    if results and not scored:
         raise ValueError("No answer got a score.")
 
 

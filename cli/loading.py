@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from ..serve import Options
+from .arguments import picked
 
 if TYPE_CHECKING:
     from ..serve.chat import ChatService
@@ -42,20 +43,10 @@ def open_service(arguments: Namespace) -> "closing[ChatService]":
     with heavy_imports():
         from ..serve.chat import ChatService
 
-    return closing(
-        ChatService(
-            arguments.model,
-            engine=arguments.engine,
-            dtype=arguments.dtype,
-            settings=arguments.engine_settings,
-        )
-    )
+    engine = picked(arguments, "engine", "dtype")
+    return closing(ChatService(arguments.model, **engine, settings=arguments.engine_settings))
 
 
 def ask_options(arguments: Namespace) -> Options:
-    return Options(
-        up=arguments.up,
-        labels=arguments.labels,
-        max_tokens=arguments.max_tokens,
-        reasoning=not arguments.no_reasoning,
-    )
+    settings = picked(arguments, "up", "labels", "max_tokens")
+    return Options(**settings, reasoning=not arguments.no_reasoning)

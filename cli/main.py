@@ -31,7 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, ServerError) as error:
         print(error, file=sys.stderr)
     except OSError as error:
-        print(f"{error.filename}: {error.strerror}." if error.filename else error, file=sys.stderr)
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"{place}{error.strerror}." if error.strerror else error, file=sys.stderr)
     except KeyboardInterrupt:
         return 130
     else:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
 
 #: The colour word of an object without colour, and the accent of one with a single colour.
 PLAIN = "plain"
@@ -113,10 +114,7 @@ def _base_word(xyz: Array) -> str:
     for level in 0.14, 0.07:
         feet = unit[unit[:, 2] < level, :2][:256]
         linked = np.linalg.norm(feet[:, None] - feet, axis=-1) < 0.2
-        names = np.arange(len(feet))
-        while (names != (least := np.where(linked, names, len(feet)).min(1))).any():
-            names = least
-        sizes = np.bincount(names)
+        sizes = np.bincount(connected_components(linked, directed=False)[1])
         if (count := int((sizes >= max(2, sizes.max() / 6)).sum())) > 1:
             return _SUPPORTS.get(count, "several")
     return "narrow" if np.ptp(unit[unit[:, 2] < 0.07, :2], axis=0).prod() < 0.25 else "broad"

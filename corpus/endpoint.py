@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 
 import openai
 
+from ..common.reasoning import THINK_CLOSE, THINK_OPEN
 from .replies import Failure, Form, ReplyCache, open_cache
 
 Messages = list[dict[str, Any]]
@@ -123,9 +124,9 @@ class Endpoint:
             try:
                 reply = form.from_reply(text)
             except ValueError as error:
-                cause = (
-                    f"it was cut short at {self.reply_tokens} tokens" if cut_short else str(error)
-                )
+                if cut_short:
+                    return self._cut_short(text)
+                cause = str(error)
                 complaint = f"That reply cannot be used ({cause}). Send only the JSON object."
                 shown = text.encode(errors="replace").decode() or "..."
                 messages = [*messages, say("assistant", shown), say("user", complaint)]
@@ -161,6 +162,15 @@ class Endpoint:
                 tokens = getattr(getattr(completion, "usage", None), "total_tokens", None)
                 self.usage["tokens"] += tokens if isinstance(tokens, int) else 0
                 return completion
+
+    def _cut_short(self, text: str) -> Failure:
+        """Asking again would cost as much, and end at the same place."""
+        cause = f"it was cut short at {self.reply_tokens} tokens"
+        if "{" not in text or (THINK_OPEN in text and THINK_CLOSE not in text):
+            raise EndpointError(
+                f"Stopped, as a reply was still reasoning when {cause}; raise --reply-tokens."
+            )
+        return Failure("unparsed", cause)
 
     def _give_up(self, error: Exception) -> Failure:
         """The failure of one request, unless it shows that the rest would fail too."""

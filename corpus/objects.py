@@ -1,123 +1,102 @@
-"""A corpus folder: shards of labelled clouds, each a `.npz` beside a `.jsonl` in the same order."""
+"""An object of a corpus, and the line of a shard that describes it."""
 
-import json
-import zlib
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-#: What a stored coordinate is divided by.
-XYZ_SCALE = 32767
+JOINTS = ("revolute", "prismatic", "fixed")
+_XYZ_SCALE = 32767
 
 
 class CorpusError(ValueError):
     """A corpus that cannot be used. The message is one plain sentence."""
 
 
-@dataclass(frozen=True, eq=False)
-class CorpusPart:
+class QuantisedCloud(NamedTuple):
+    xyz: NDArray[np.int16]
+    rgb: NDArray[np.uint8]
+    #: For each point, 0 on the body or else its part's number, from 1.
+    part: NDArray[np.integer]
+
+    @classmethod
+    def of(cls, points: np.ndarray, part: np.ndarray | None = None) -> Self:
+        xyz = np.rint(points[:, :3].clip(-1, 1) * _XYZ_SCALE).astype(np.int16)
+        rgb = np.rint(points[:, 3:] * 255).astype(np.uint8)
+        return cls(xyz, rgb, np.zeros(len(xyz), np.uint8) if part is None else part)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class PartLabel:
     name: str
-    #: "revolute", "prismatic", "fixed", or None if it is not known.
-    joint: str | None
+    #: One of `JOINTS`, or None if it is not known.
+    joint: str | None = None
     #: [2, 3]: the least and greatest corner, in the frame of the object's points.
-    box: NDArray[np.float32]
-    #: [N]: which of the object's points lie on the part.
-    members: NDArray[np.bool_] = field(repr=False)
+    box: np.ndarray | None = None
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_row(cls, row: dict[str, Any]) -> Self:
+        name, joint, box = row.pop("name"), row.pop("joint", None), row.pop("bbox", None)
+        return cls(name, joint, None if box is None else np.reshape(box, (2, 3)), row)
+
+    def to_row(self) -> dict[str, Any]:
+        box = {} if self.box is None else {"bbox": self.box.tolist()}
+        return {"name": self.name, "joint": self.joint} | box | self.extra
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class CorpusObject:
     id: str
-    shard: str
-    label: str
     #: Variants of one design share a family.
     family: str
-    has_color: bool
-    #: [N, 6]: xyz in the unit ball with Z up, and rgb from 0 to 1.
-    points: NDArray[np.float32] = field(repr=False)
-    parts: tuple[CorpusPart, ...] = ()
+    label: str | None = None
+    caption: str | None = None
+    #: Those with a box, and those without.
+    parts: tuple[PartLabel, ...] = ()
+    unplaced_parts: tuple[PartLabel, ...] = ()
+    has_color: bool = True
+    #: The x, y and z extent with Z up, in the file's units.
+    size: list[float] | None = None
+    shard: str = ""
+    #: The line's other fields, such as an author or a licence.
+    extra: dict[str, Any] = field(default_factory=dict)
+    #: None until a `CloudReader` has loaded it.
+    cloud: QuantisedCloud | None = field(default=None, repr=False)
 
+    @property
+    def points(self) -> NDArray[np.float32]:
+        """[N, 6]: xyz in the unit ball with Z up, and rgb from 0 to 1."""
+        assert self.cloud is not None
+        return np.hstack([self.cloud.xyz / _XYZ_SCALE, self.cloud.rgb / 255], dtype=np.float32)
 
-def read_objects(
-    folder: Path, *, test_shards: Collection[str], split: str = "train"
-) -> list[CorpusObject]:
-    """The labelled objects of one split.
+    @property
+    def source(self) -> dict[str, np.ndarray]:
+        """The cloud as its file was: at its original size, and without colour if it had none."""
+        xyz, rgb = np.hsplit(self.points, 2)
+        if self.size is not None:
+            xyz = xyz * (max(self.size) / np.ptp(xyz, axis=0).max())
+        return {"xyz": xyz, "rgb": rgb} if self.has_color else {"xyz": xyz}
 
-    Shards named like `train-0000` give a corpus its own splits. Otherwise `test_shards` are the
-    test split, and all the others are for training.
-    """
-    shards = {path.stem: path for path in sorted(folder.glob("*.jsonl"))}
-    has_splits = any(name.startswith("train-") for name in shards)
-    # A misspelt test shard would otherwise be trained on.
-    if not has_splits and (unknown := sorted(set(test_shards) - set(shards))):
-        raise CorpusError(f"{folder} has no shard named {unknown[0]}.")
+    @classmethod
+    def from_row(cls, row: dict[str, Any], shard: str) -> Self:
+        fields = {name: row.pop(name) for name in ("id", "family", "label", "has_color")}
+        fields |= {name: row.pop(name, None) for name in ("caption", "size")}
+        listed, unplaced = row.get("parts") or [], row.pop("unplaced_parts", None) or []
+        parts, unplaced = (tuple(map(PartLabel.from_row, rows)) for rows in (listed[1:], unplaced))
+        if any(part.box is None for part in parts):
+            raise ValueError("one of its parts has no bbox")
+        extra = row | {"parts": listed[:1]} if listed else row
+        return cls(**fields, parts=parts, unplaced_parts=unplaced, shard=shard, extra=extra)
 
-    def split_of(name: str) -> str:
-        return "test" if name in test_shards else name.partition("-")[0] if has_splits else "train"
-
-    chosen = [path for name, path in shards.items() if split_of(name) == split]
-    objects = [item for path in chosen for item in _read_shard(path)]
-    if not objects:
-        raise CorpusError(f"{folder} holds no labelled {split} objects.")
-    return objects
-
-
-def read_synonyms(folder: Path) -> dict[str, tuple[str, ...]]:
-    """All the names for each label in the optional `synonyms.json`, a list of lists of labels."""
-    path = folder / "synonyms.json"
-    try:
-        groups = json.loads(path.read_bytes()) if path.exists() else []
-    except ValueError:
-        groups = None
-    if not isinstance(groups, list) or not all(
-        isinstance(group, list) and all(isinstance(name, str) and name for name in group)
-        for group in groups
-    ):
-        raise CorpusError(f"{path} is not a JSON list of lists of labels.")
-    return {name: tuple(group) for group in groups for name in group}
-
-
-def part_test_families(objects: list[CorpusObject]) -> set[str]:
-    """About a fifth of the families that have parts, chosen by name alone."""
-    return {o.family for o in objects if o.parts and zlib.crc32(o.family.encode()) % 5 == 0}
-
-
-def unpack_points(xyz: np.ndarray, rgb: np.ndarray) -> NDArray[np.float32]:
-    return np.concatenate([xyz / XYZ_SCALE, rgb / 255], axis=-1, dtype=np.float32)
-
-
-def _read_shard(path: Path) -> list[CorpusObject]:
-    try:
-        rows = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
-        with np.load(path.with_suffix(".npz")) as arrays:
-            if arrays["ids"].tolist() != [row["id"] for row in rows]:
-                raise ValueError("its .npz lists other objects")
-            clouds = unpack_points(arrays["xyz"], arrays["rgb"])
-            owners = arrays.get("part", np.zeros(clouds.shape[:2], np.uint8))
-        return [
-            CorpusObject(
-                row["id"],
-                path.stem,
-                row["label"],
-                row["family"],
-                row["has_color"],
-                cloud,
-                _parts(row.get("parts") or [], owner),
-            )
-            for row, cloud, owner in zip(rows, clouds, owners, strict=True)
-            if row["label"]
-        ]
-    except (KeyError, ValueError) as error:
-        raise CorpusError(f"{path} is not a corpus shard ({error}).") from error
-
-
-def _parts(rows: list[dict[str, Any]], owner: NDArray[np.integer]) -> tuple[CorpusPart, ...]:
-    """The first row is the body."""
-    return tuple(
-        CorpusPart(row["name"], row.get("joint"), np.array(row["bbox"], np.float32), owner == index)
-        for index, row in enumerate(rows[1:], 1)
-    )
+    def to_row(self) -> dict[str, Any]:
+        row = {name: getattr(self, name) for name in ("id", "label", "family", "has_color")}
+        body = self.extra.get("parts") or [PartLabel("body").to_row()]
+        optional = {
+            "size": self.size,
+            "caption": self.caption,
+            "parts": self.parts and body + [part.to_row() for part in self.parts],
+            "unplaced_parts": [part.to_row() for part in self.unplaced_parts],
+        }
+        return row | self.extra | {name: value for name, value in optional.items() if value}

@@ -3,15 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-STYLES = ("tagged", "unmarked", "none")
-
-
-class Steps(NamedTuple):
-    recognition: str
-    function: str
-    interaction: str
+from ..common.reasoning import THINK_CLOSE, THINK_OPEN, Steps, join_reply
 
 
 @dataclass(frozen=True)
@@ -22,15 +15,7 @@ class Record:
     conclusion: str
 
     def text(self, style: str) -> str:
-        """The reply. The two reasoned styles have the same words, and differ only in markers."""
-        steps = [step for step in self.steps or () if step]
-        reasoning = "\n".join(steps)
-        reply = {
-            "tagged": f"<think>\n{reasoning}\n</think>\n\n{self.conclusion}",
-            "unmarked": f"{' '.join(steps)}\n\n{self.conclusion}",
-            "none": self.conclusion,
-        }[style]
-        return reply if steps else self.conclusion
+        return join_reply(self.steps or (), self.conclusion, style)
 
 
 def tidy_record(question: str, steps: Sequence[str] | None, conclusion: str) -> Record:
@@ -43,8 +28,8 @@ def tidy_record(question: str, steps: Sequence[str] | None, conclusion: str) -> 
     for name, text in ("question", question.strip()), ("conclusion", conclusion):
         if not text:
             raise ValueError(f"the {name} is empty")
-    if re.search("</?think>", " ".join([*lines, conclusion])):
-        raise ValueError("the text holds a <think> marker")
+    if re.search(f"{THINK_OPEN}|{THINK_CLOSE}", " ".join([*lines, conclusion])):
+        raise ValueError(f"the text holds a {THINK_OPEN} marker")
     if re.search("[\ud800-\udfff]", " ".join([question, *lines, conclusion])):
         raise ValueError("the text is not valid Unicode")
     return Record(question.strip(), Steps(*lines) if any(lines) else None, conclusion)

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
+from ..common.reasoning import THINK_CLOSE, THINK_OPEN
 from .objects import CorpusError
 
 
@@ -40,8 +41,8 @@ class Form(BaseModel):
     @classmethod
     def from_reply(cls, text: str) -> Self:
         """From the last JSON object after any reasoning. Raises `ValueError` with the cause."""
-        if text.lstrip().startswith("<think>") or "</think>" in text.partition("{")[0]:
-            text = text.partition("</think>")[2]
+        if text.lstrip().startswith(THINK_OPEN) or THINK_CLOSE in text.partition("{")[0]:
+            text = text.partition(THINK_CLOSE)[2]
         found, end, decoder = None, 0, json.JSONDecoder(strict=False)
         while (start := text.find("{", end)) >= 0:
             try:

@@ -2,8 +2,13 @@
 
 import hashlib
 import json
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from .objects import CorpusObject
 
 #: From the least held out to the most.
 SPLITS = ("train", "validation", "test")
@@ -17,21 +22,11 @@ def seeded_rank(seed: int, *names: str) -> bytes:
 
 def join_families(families: Sequence[str], pairs: Iterable[tuple[int, int]]) -> list[str]:
     """Each object's family, once the families of each pair of objects have become one."""
-    parents: dict[str, str] = {}
-
-    def root(family: str) -> str:
-        path = []
-        while family in parents:
-            path.append(family)
-            family = parents[family]
-        parents.update(dict.fromkeys(path, family))
-        return family
-
-    for pair in pairs:
-        first, second = sorted(root(families[index]) for index in pair)
-        if first != second:
-            parents[second] = first
-    return [root(family) for family in families]
+    joined = DisjointSet(families)
+    for first, second in pairs:
+        joined.merge(families[first], families[second])
+    names = {joined[min(group)]: min(group) for group in joined.subsets()}
+    return [names[joined[family]] for family in families]
 
 
 def assign_splits(families: Sequence[str], wishes: Sequence[str | None], seed: int) -> list[str]:
@@ -56,3 +51,8 @@ def assign_splits(families: Sequence[str], wishes: Sequence[str | None], seed: i
             if sizes[family] <= room:
                 chosen[family], room = split, room - sizes[family]
     return [chosen.get(family, "train") for family in families]
+
+
+def part_test_families(objects: Iterable[CorpusObject]) -> set[str]:
+    """About a fifth of the families that have parts, chosen by name alone."""
+    return {o.family for o in objects if o.parts and zlib.crc32(o.family.encode()) % 5 == 0}

@@ -5,17 +5,21 @@ Both are only ever appended to, so a review never alters what the annotator wrot
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from .lines import append_lines, read_lines
-from .records import Record, Steps
+from ..common.reasoning import Steps
+from .lines import append_rows, read_rows
+from .records import Record
 
 SUBSETS = ("whole", "parts")
 DECISIONS = ("accepted", "edited", "rejected")
+_ROWS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
@@ -52,11 +56,11 @@ def read_records(corpus: Path, shard: str) -> list[CorpusRecord]:
 
 def original_records(corpus: Path, shard: str) -> Iterator[CorpusRecord]:
     """Every record as it was first written."""
-    return read_lines(corpus / "records" / f"{shard}.jsonl", _parse)
+    return read_rows(corpus / "records" / f"{shard}.jsonl", _parse)
 
 
 def append_records(corpus: Path, shard: str, records: Iterable[CorpusRecord]) -> None:
-    append_lines(corpus / "records" / f"{shard}.jsonl", map(_fields, records))
+    append_rows(corpus / "records" / f"{shard}.jsonl", map(record_row, records))
 
 
 def read_reviews(corpus: Path, shard: str) -> dict[str, CorpusRecord]:
@@ -65,7 +69,7 @@ def read_reviews(corpus: Path, shard: str) -> dict[str, CorpusRecord]:
     def parse(row: dict[str, Any]) -> tuple[str, CorpusRecord]:
         return row["key"], replace(_parse(row), review=_one_of(row, "decision", DECISIONS))
 
-    return dict(read_lines(corpus / "reviews" / f"{shard}.jsonl", parse))
+    return dict(read_rows(corpus / "reviews" / f"{shard}.jsonl", parse))
 
 
 def append_review(
@@ -75,16 +79,29 @@ def append_review(
     decision = "rejected" if kept is None else "accepted" if kept == original.record else "edited"
     when = datetime.now(UTC).isoformat(timespec="seconds")
     reviewed = replace(original, record=kept or original.record, review=decision)
-    row = _fields(reviewed) | {"key": original.key, "decision": decision, "time": when}
-    append_lines(corpus / "reviews" / f"{shard}.jsonl", [row])
+    row = record_row(reviewed) | {"key": original.key, "decision": decision, "time": when}
+    append_rows(corpus / "reviews" / f"{shard}.jsonl", [row])
     return reviewed
+
+
+def distribute(folder: Path, rows: Iterable[dict[str, Any]], homes: dict[str, str]) -> int:
+    """Append each record or review to its object's shard, if `homes` has one, and count those."""
+    waiting, count = (row for row in rows if row["object"] in homes), 0
+    while batch := list(islice(waiting, _ROWS_AT_ONCE)):
+        by_shard = defaultdict(list)
+        for row in batch:
+            by_shard[homes[row["object"]]].append(row)
+        for shard, group in by_shard.items():
+            append_rows(folder / f"{shard}.jsonl", group)
+        count += len(batch)
+    return count
 
 
 def _record_fields(record: Record) -> dict[str, Any]:
     return {"question": record.question, "steps": record.steps, "conclusion": record.conclusion}
 
 
-def _fields(stored: CorpusRecord) -> dict[str, Any]:
+def record_row(stored: CorpusRecord) -> dict[str, Any]:
     row = {"object": stored.object, **_record_fields(stored.record)}
     row |= {"subset": stored.subset, "source": stored.source}
     return row | {"turn": stored.turn} if stored.turn else row

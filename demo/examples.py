@@ -1,119 +1,86 @@
-"""Example objects, built from boxes, cylinders and surfaces of revolution. Z is up, in metres."""
+"""Example objects, modelled in metres."""
 
-from collections.abc import Callable, Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
 import trimesh
-from trimesh import creation
 from trimesh.exchange.ply import export_ply
-from trimesh.transformations import rotation_matrix, translation_matrix
+from trimesh.triangles import to_kwargs
 
 from ..shapes import Upload
-
-Pieces = list[trimesh.Trimesh]
-
-
-def _box(size: Sequence[float], centre: Sequence[float]) -> trimesh.Trimesh:
-    return creation.box(size, translation_matrix(centre))
+from ..shapes.modelling import CORNERS, SIDES, Modeller, Paint, arc, around
 
 
-def _top_on_legs(length: float, depth: float, height: float) -> Pieces:
-    corners = product((0.03 - length / 2, length / 2 - 0.03), (0.03 - depth / 2, depth / 2 - 0.03))
-    legs = [_box((0.045, 0.045, height), (x, y, height / 2)) for x, y in corners]
-    return [_box((length, depth, 0.04), (0, 0, height)), *legs]
+def _paint(red: int, green: int, blue: int) -> Paint:
+    return Paint((red / 255, green / 255, blue / 255))
 
 
-def _turned(profile: Sequence[tuple[float, float]]) -> trimesh.Trimesh:
-    return creation.revolve(np.array(profile), sections=48)
+def _top_on_legs(m: Modeller, length: float, depth: float, height: float, paint: Paint) -> None:
+    m.box(length, depth, around(height, 0.04), paint)
+    for i, j in CORNERS:
+        x, y = i * (length / 2 - 0.03), j * (depth / 2 - 0.03)
+        m.box(around(x, 0.045), around(y, 0.045), (0, height), paint)
 
 
-def _painted(color: tuple[int, int, int], *pieces: trimesh.Trimesh) -> Pieces:
-    return [trimesh.Trimesh(piece.vertices, piece.faces, vertex_colors=color) for piece in pieces]
+def _dresser(m: Modeller) -> None:
+    frame, fronts, metal = _paint(122, 82, 48), _paint(176, 128, 82), _paint(60, 60, 64)
+    for i, j in CORNERS:
+        m.box(around(0.39 * i, 0.05), around(0.17 * j, 0.05), (0, 0.08), frame)
+    m.box(0.88, 0.44, (0.08, 0.88), frame)
+    m.box(0.93, around(-0.01, 0.49), (0.88, 0.91), frame)
+    for z in 0.22, 0.48, 0.74:
+        m.box(0.82, (-0.24, -0.22), around(z, 0.23), fronts)
+        m.tube([(-0.13, -0.275, z), (0.13, -0.275, z)], 0.009, metal)
+        for i in SIDES:
+            m.tube([(0.1 * i, -0.24, z), (0.1 * i, -0.275, z)], 0.009, metal)
 
 
-def _loop(radius: float, thickness: float, x: float, z: float, beyond: float) -> trimesh.Trimesh:
-    """A handle: what lies past x = `beyond` of an upright ring centred on `x` and `z`."""
-    place = translation_matrix((x, 0, z)) @ rotation_matrix(np.pi / 2, (1, 0, 0))
-    ring = creation.torus(radius, thickness, minor_sections=12, transform=place)
-    return trimesh.Trimesh(ring.vertices, ring.faces[ring.triangles_center[:, 0] > beyond])
+def _chair(m: Modeller) -> None:
+    _top_on_legs(m, 0.44, 0.44, 0.45, wood := _paint(140, 92, 52))
+    for x, z in (-0.19, 0.68), (0.19, 0.88):
+        m.box(around(x, 0.045), around(0.19, 0.045), (0.45, 0.95), wood)
+        m.box(0.38, around(0.19, 0.025), around(z, 0.09), wood)
 
 
-def _bar_handle(y: float, z: float) -> Pieces:
-    """On a front at `y`, facing -Y."""
-    along = np.array((0.1, 0, 0))
-    centre, out = np.array((0, y, z)), np.array((0, -0.035, 0))
-    posts = [(end, end + out) for end in (centre - along, centre + along)]
-    grip = (centre + out - 1.3 * along, centre + out + 1.3 * along)
-    return [creation.cylinder(0.009, segment=ends, sections=12) for ends in (*posts, grip)]
+def _table(m: Modeller) -> None:
+    _top_on_legs(m, 1.4, 0.8, 0.74, _paint(120, 78, 44))
 
 
-def _dresser() -> Pieces:
-    sides = (-1, 1)
-    feet = [_box((0.05, 0.05, 0.08), (0.39 * x, 0.17 * y, 0.04)) for x, y in product(sides, sides)]
-    frame = [_box((0.88, 0.44, 0.8), (0, 0, 0.48)), _box((0.93, 0.49, 0.03), (0, -0.01, 0.895))]
-    heights = 0.22, 0.48, 0.74
-    drawers = [_box((0.82, 0.02, 0.23), (0, -0.23, z)) for z in heights]
-    handles = [piece for z in heights for piece in _bar_handle(-0.24, z)]
-    return [
-        *_painted((122, 82, 48), *feet, *frame),
-        *_painted((176, 128, 82), *drawers),
-        *_painted((60, 60, 64), *handles),
-    ]
+def _mug(m: Modeller) -> None:
+    glaze = _paint(225, 200, 160)
+    m.lathe([0, 0.04, 0.04, 0.036, 0.036, 0], [0, 0, 0.095, 0.095, 0.006, 0.006], glaze)
+    m.tube(arc(0.028, 0.028, -96, 96, 0.04, 0.05), 0.005, glaze)
 
 
-def _chair() -> Pieces:
-    posts = [_box((0.045, 0.045, 0.5), (x, 0.19, 0.7)) for x in (-0.19, 0.19)]
-    rails = [_box((0.38, 0.025, 0.09), (0, 0.19, z)) for z in (0.68, 0.88)]
-    return _painted((140, 92, 52), *_top_on_legs(0.44, 0.44, 0.45), *posts, *rails)
+def _bottle(m: Modeller) -> None:
+    m.lathe([0, 0.037, 0.037, 0.014, 0.014, 0], [0, 0, 0.18, 0.23, 0.3, 0.3], _paint(46, 125, 70))
 
 
-def _table() -> Pieces:
-    return _painted((120, 78, 44), *_top_on_legs(1.4, 0.8, 0.74))
+def _teapot(m: Modeller) -> None:
+    glaze, lid, belly = _paint(70, 110, 160), _paint(120, 155, 195), np.linspace(-0.94, 1, 12)
+    m.lathe([0, *0.08 * np.cos(belly)], [0, *0.055 + 0.068 * np.sin(belly)], glaze)
+    m.lathe([0, 0.047, 0.047, 0.028, 0], [0.112, 0.112, 0.117, 0.126, 0.13], lid)
+    m.soft(0.022, 0.022, (0.128, 0.15), glaze, power=1)
+    m.tube(arc(0.038, 0.038, -125, 125, 0.088, 0.06), 0.006, glaze)
+    with m.at(x=-0.063, z=0.04, ry=-46):
+        m.lathe([0.021, 0.012, 0.008, 0.006, 0.006], [0, 0.055, 0.1, 0.1, 0.05], glaze)
 
 
-def _mug() -> Pieces:
-    body = _turned([(0, 0), (0.04, 0), (0.04, 0.095), (0.036, 0.095), (0.036, 0.006), (0, 0.006)])
-    return _painted((225, 200, 160), body, _loop(0.028, 0.005, 0.04, 0.05, beyond=0.036))
+def _lamp(m: Modeller) -> None:
+    stand, shade = _paint(70, 62, 56), _paint(235, 205, 140)
+    m.lathe([0, 0.085, 0.085, 0.012, 0.009, 0], [0, 0, 0.015, 0.035, 0.38, 0.38], stand)
+    m.lathe([0.15, 0.085, 0.082, 0.147, 0.15], [0.27, 0.46, 0.46, 0.27, 0.27], shade)
 
 
-def _bottle() -> Pieces:
-    profile = [(0, 0), (0.037, 0), (0.037, 0.18), (0.014, 0.23), (0.014, 0.3), (0, 0.3)]
-    return _painted((46, 125, 70), _turned(profile))
-
-
-def _teapot() -> Pieces:
-    belly = [(0.08 * np.cos(a), 0.055 + 0.068 * np.sin(a)) for a in np.linspace(-0.94, 1, 12)]
-    lid = _turned([(0, 0.112), (0.047, 0.112), (0.047, 0.117), (0.028, 0.126), (0, 0.13)])
-    knob = creation.icosphere(2, 0.011).apply_translation((0, 0, 0.139))
-    spout = _turned([(0.021, 0), (0.012, 0.055), (0.008, 0.1), (0.006, 0.1), (0.006, 0.05)])
-    spout.apply_transform(translation_matrix((-0.063, 0, 0.04)) @ rotation_matrix(-0.8, (0, 1, 0)))
-    handle = _loop(0.038, 0.006, 0.088, 0.06, beyond=0.066)
-    return [
-        *_painted((70, 110, 160), _turned([(0, 0), *belly]), spout, handle, knob),
-        *_painted((120, 155, 195), lid),
-    ]
-
-
-def _lamp() -> Pieces:
-    stand = [(0, 0), (0.085, 0), (0.085, 0.015), (0.012, 0.035), (0.009, 0.38), (0, 0.38)]
-    shade = [(0.15, 0.27), (0.085, 0.46), (0.082, 0.46), (0.147, 0.27), (0.15, 0.27)]
-    return [*_painted((70, 62, 56), _turned(stand)), *_painted((235, 205, 140), _turned(shade))]
-
-
-_EXAMPLES: dict[str, Callable[[], Pieces]] = {
-    "Dresser": _dresser,
-    "Chair": _chair,
-    "Table": _table,
-    "Lamp": _lamp,
-    "Teapot": _teapot,
-    "Mug": _mug,
-    "Bottle": _bottle,
-}
+_BUILDERS = _dresser, _chair, _table, _lamp, _teapot, _mug, _bottle
+_EXAMPLES = {build.__name__[1:].capitalize(): build for build in _BUILDERS}
 EXAMPLE_NAMES = list(_EXAMPLES)
 
 
 def example(name: str) -> Upload:
-    mesh: Any = trimesh.util.concatenate(_EXAMPLES[name]())
+    _EXAMPLES[name](model := Modeller(facets=48))
+    pieces = model.pieces
+    meshes = [trimesh.Trimesh(**to_kwargs(p.triangles), vertex_colors=p.paint.rgb) for p in pieces]
+    mesh: Any = trimesh.util.concatenate(meshes)
+    mesh.update_faces(mesh.nondegenerate_faces())
     return Upload(f"{name.lower()}.ply", export_ply(mesh))

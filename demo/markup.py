@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from markupsafe import Markup
 
+from ..common.reasoning import Steps
 from ..serve import Candidate, ModelInfo, Part
 from .scene import part_colors
 from .visit import POINTS, Conversation, Turn
 
-_STEPS = ("Recognition", "Function", "Interaction")
+_STEPS = [name.capitalize() for name in Steps._fields]
 _joined = Markup().join
 
 
@@ -81,8 +82,6 @@ def legend(parts: Sequence[Part]) -> Markup:
 def caption(view: str, info: ModelInfo) -> Markup:
     if view == POINTS:
         return _hint(f"The {info.points:,} points that the model is given.")
-    if not info.groups:
-        return _hint("This server does not describe its patches, so these are only the points.")
     return _hint(
         f"{info.groups:,} patches of {info.group_size} points, from the first "
         f"{info.view_points:,}. Centres are black, and grey points are in no patch."

@@ -8,17 +8,8 @@ from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..serve import (
-    Candidate,
-    Client,
-    Delta,
-    Handle,
-    HandleExpiredError,
-    Part,
-    Reply,
-    RequestError,
-    ServerError,
-)
+from ..serve import Candidate, Client, Delta, Handle, Part, Reply
+from ..serve.errors import HandleExpiredError, RequestError, ServerError
 from ..shapes import Upload
 from .backend import Backend
 from .scene import Scene, patches_scene, points_scene
@@ -77,9 +68,8 @@ class Conversation:
 
     def scene(self, view: str) -> Scene:
         if view not in self._scenes:
-            info = self._backend.info
-            draw = patches_scene if view == PATCHES and info.groups else points_scene
-            self._scenes[view] = draw(self.upload, self.up, info)
+            draw = patches_scene if view == PATCHES else points_scene
+            self._scenes[view] = draw(self.upload, self.up, self._backend.info)
         return self._scenes[view]
 
     def ask(self, question: str, *, reasoning: bool, sampled: bool = False) -> Generator[None]:

@@ -1,23 +1,20 @@
 """Asking one question about every 3D file in a folder, and carrying on after an interruption."""
 
 from collections.abc import Callable, Generator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..common.jsonl import Row
 from ..model.checkpoint import locate, read_config
-from ..serve.errors import RequestError
+from ..model.fingerprint import model_fingerprint
 from ..serve.messages import Options
-from ..shapes import ShapeError, pack
-from .files import find_shapes
-from .fingerprint import model_fingerprint
-from .output import Line, Output, open_output
+from ..shapes.files.folders import find_shapes
+from .output import Output, open_output
 from .pipeline import Limits
 from .progress import progress
-
-_FILES_COMPARED = 20
+from .versions import Versions
 
 
 @dataclass(frozen=True)
@@ -51,39 +48,25 @@ class Tally(NamedTuple):
     errors: int
 
 
-#: Gives one result for each of the names, in any order. Each is written before the next is taken.
-Runner = Callable[[CaptionJob, list[str], Output], Generator[Line]]
+#: Gives one result for each of the names, in any order. Each has its file's "version", and is
+#: written before the next is taken.
+Runner = Callable[[CaptionJob, list[str], Output], Generator[Row]]
 
 
 def caption_folder(job: CaptionJob, out: Path, run: Runner) -> Tally:
-    """Give each file in the folder a line in `out`, unless it has one."""
-    names, model = find_shapes(job.folder), locate(job.model)
+    """Give each file in the folder a line in `out`, unless it has one that still holds."""
+    names, model = find_shapes(job.folder, ignore=out), locate(job.model)
     read_config(model)  # refuses a folder that holds no model
     title = Path(job.model).resolve().name if job.model else "shapechat"
     with open_output(out, f"{title}:{model_fingerprint(model)}", job.settings()) as output:
-        if output.listed and not _describes(output, job.folder, names):
-            raise RequestError(f"{out} lists other files than those in {job.folder}.")
-        output.mend()
-        left = [n for n in names if n not in output.listed and not _is_file(out, job.folder / n)]
-        kept = len(output.listed)
-        if left:
-            with closing(run(job, left, output)) as results:
-                for result in progress(results, kept + len(left), kept):
-                    output.append(result)
+        versions = Versions(output, job.folder, job.limits.time_limit)
+        if stale := versions.stale(names):
+            output.drop(stale)
+        left, kept = [name for name in names if name not in output.listed], len(output.listed)
+        with versions.noting() as note, output.appending() as append:
+            if left:
+                with closing(run(job, left, output)) as results:
+                    for result in progress(results, kept + len(left), kept):
+                        note(result["file"], result.get("digest"), result.pop("version"))
+                        append(result)
         return Tally(len(left), kept, output.errors)
-
-
-def _describes(output: Output, folder: Path, names: list[str]) -> bool:
-    """Whether the lines are about this folder: two data sets may both have a 0.npy."""
-    if not any(output.listed.values()):
-        return any(name in output.listed for name in names)
-    for name in islice(filter(output.listed.get, names), _FILES_COMPARED):
-        with suppress(ShapeError):
-            if pack(folder / name).digest() == output.listed[name]:
-                return True
-    return False
-
-
-def _is_file(out: Path, path: Path) -> bool:
-    """The output may lie in the folder, with an extension such as .txt."""
-    return path.name == out.name and path.exists() and path.samefile(out)

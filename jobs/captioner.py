@@ -8,10 +8,11 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from ..common.jsonl import Row
 from ..serve.chat import ChatService
 from ..shapes import Cloud
 from .caption import CaptionJob
-from .output import Line, Output
+from .output import Output
 from .pipeline import Readers, each_file
 
 #: More than an engine decodes together, so that a finished request's place is taken at once.
@@ -25,20 +26,16 @@ class Captioner:
     readers: Readers
     portal: BlockingPortal
 
-    def results(
-        self, names: list[str], recall: Callable[[str, str], Line | None]
-    ) -> Iterator[Line]:
+    def results(self, names: list[str], recall: Callable[[str, str], Row | None]) -> Iterator[Row]:
         """`recall` is as for `each_file`. Several threads may call this at once."""
         in_flight = self.job.limits.in_flight or _IN_FLIGHT[self.service.engine.name]
         files = each_file(self.job.folder, names, self.readers, in_flight, self._start, recall)
         for name, read, reply in files:
-            if reply is None:
-                yield {"file": name, "error": read.error}
-            else:
-                yield {"file": name, **reply, "digest": read.digest}
+            fields = {"error": read.error} if reply is None else reply | {"digest": read.digest}
+            yield {"file": name, **fields, "version": read.version}
 
-    def _start(self, cloud: Cloud) -> Future[Line]:
-        async def ask() -> Line:
+    def _start(self, cloud: Cloud) -> Future[Row]:
+        async def ask() -> Row:
             return asdict(await self.service.ask(cloud, self.job.question, self.job.options))
 
         return self.portal.start_task_soon(ask)
@@ -60,6 +57,6 @@ def open_captioner(job: CaptionJob) -> Iterator[Captioner]:
         yield Captioner(job, service, readers, portal)
 
 
-def run_here(job: CaptionJob, names: list[str], output: Output) -> Generator[Line]:
+def run_here(job: CaptionJob, names: list[str], output: Output) -> Generator[Row]:
     with open_captioner(job) as captioner:
         yield from captioner.results(names, lambda _, digest: output.recall(digest))

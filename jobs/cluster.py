@@ -10,11 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..common.jsonl import Row
 from ..model.checkpoint import locate
+from ..model.fingerprint import model_fingerprint
 from ..serve.errors import RequestError, ServerError
 from .caption import CaptionJob
-from .fingerprint import model_fingerprint
-from .output import Line, Output
+from .output import Output
 
 # Ray reads these as it is imported. Without the first, a thread of Ray Data's that outlives a
 # failed job starts a new cluster.
@@ -57,7 +58,7 @@ class _Worker:
             self._failure = str(error)
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[str]]:
-        results: list[Line] = []
+        results: list[Row] = []
         if self._failure is None:
             try:
                 for names in batch["item"]:
@@ -66,14 +67,14 @@ class _Worker:
                 self._failure = str(error)
         return {"item": [json.dumps({"results": results, "failure": self._failure})]}
 
-    def _recall(self, name: str, digest: str) -> Line | None:
+    def _recall(self, name: str, digest: str) -> Row | None:
         """An empty reply for another file's content, which the driver fills in."""
         return None if ray.get(self._claims.claim.remote(name, digest)) else {}
 
 
 def run_on_ray(
     job: CaptionJob, names: list[str], output: Output, *, address: str, workers: int | None = None
-) -> Generator[Line]:
+) -> Generator[Row]:
     """Join the running cluster at `address`, whose machines all see the folder at the same path."""
     if job.model and Path(job.model).is_dir():
         job = replace(job, model=os.path.abspath(job.model))
@@ -147,19 +148,18 @@ def _as_they_come(rows: Any) -> Generator[str]:
         yield from block["item"]
 
 
-def _filled_in(rows: Iterable[str], output: Output) -> Iterator[Line]:
+def _filled_in(rows: Iterable[str], output: Output) -> Iterator[Row]:
     """The results, with each copy held back until its original's reply has been written."""
-    copies: dict[str, list[str]] = {}
+    copies: dict[str, list[Row]] = {}
     for row in map(json.loads, rows):
         for result in row["results"]:
             digest = result.get("digest")
             if "answer" in result or digest is None:
                 yield result
             else:
-                copies.setdefault(digest, []).append(result["file"])
+                copies.setdefault(digest, []).append(result)
             if digest in copies and (reply := output.recall(digest)):
-                for name in copies.pop(digest):
-                    yield {"file": name, **reply, "digest": digest}
+                yield from ({"file": copy["file"]} | reply | copy for copy in copies.pop(digest))
         if row["failure"]:
             raise ServerError(row["failure"])
     if copies:

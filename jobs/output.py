@@ -1,109 +1,81 @@
-"""A caption job's JSON Lines file, which is also the whole record of its progress."""
+"""A caption job's JSON Lines file, which is also the record of its progress."""
 
 import json
 import os
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from ..common.atomic import replacing
+from ..common.jsonl import Row, appending, read_lines
 from ..serve.errors import RequestError
 
-Line = dict[str, Any]
-
+#: How every line starts.
+OPENING = b'{"model": '
 _OWN_FIELDS = ("model", "file", "digest", "settings")
-_SYNC_SECONDS = 5
 
 
-def parse_line(text: bytes) -> Line | None:
-    """The line, if any version of `caption` could have written it."""
-    try:
-        line = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    match line:
+def is_caption(row: Row | None) -> bool:
+    """Whether any version of `caption` could have written it."""
+    match row:
         case {"file": str(), "answer": str()} | {"file": str(), "error": str()}:
-            return line
-    return None
+            return True
+    return False
 
 
 class Output:
-    """Only appends, but for dropping a line that this same job left half written."""
-
-    def __init__(self, path: Path, file: BinaryIO, model: str, settings: dict[str, Any]) -> None:
+    def __init__(self, path: Path, model: str, settings: dict[str, Any]) -> None:
         """`model` is `name:fingerprint`, of which only the fingerprint has to match."""
-        self._path, self._file, self._model, self._settings = path, file, model, settings
-        #: The files that have a line, each with its digest, or None for an error.
-        self.listed: dict[str, str | None] = {}
-        #: Where in the file the reply for a digest is.
-        self._offsets: dict[str, int] = {}
-        self._end, self._synced = 0, time.monotonic()
-
-        file.seek(0)
-        for number, text in enumerate(file, 1):
-            if not text.endswith(b"\n") and self._is_torn(text):
-                break
-            if text.strip():
-                self._note(self._checked(text, number))
-            self._end += len(text)
-
-    @property
-    def fingerprint(self) -> str:
-        return self._model.rpartition(":")[2]
+        self.path, self._model, self._settings = path, model, settings
+        self.fingerprint = model.rpartition(":")[2]
+        self._read()
 
     @property
     def errors(self) -> int:
         return sum(digest is None for digest in self.listed.values())
 
-    def recall(self, digest: str) -> Line | None:
+    def recall(self, digest: str) -> Row | None:
         """The reply already given to this content."""
         if digest not in self._offsets:
             return None
-        self._file.seek(self._offsets[digest])
-        line = json.loads(self._file.readline())
-        return {name: value for name, value in line.items() if name not in _OWN_FIELDS}
+        row = next(read_lines(self.path, None, self._offsets[digest])).row or {}
+        return {name: value for name, value in row.items() if name not in _OWN_FIELDS}
 
-    def mend(self) -> None:
-        """Drop a torn last line. Call it before the first `append`."""
-        if self._file.seek(0, os.SEEK_END) > self._end:
-            self._file.truncate(self._end)
+    def drop(self, names: Collection[str]) -> None:
+        with replacing(self.path) as draft, appending(draft, OPENING) as append:
+            for _, _, row in read_lines(self.path, OPENING):
+                if row and row["file"] not in names:
+                    append(row)
+        self._read()
 
-    def append(self, result: Line) -> None:
-        # The model comes first, so that even the start of a line shows whose it is.
-        line = {"model": self._model, **result, "settings": self._settings}
-        text = json.dumps(line).encode() + b"\n"
-        self._file.seek(0, os.SEEK_END)
-        self._file.write(text)
-        self._file.flush()
-        self._note(line)
-        self._end += len(text)
-        if time.monotonic() - self._synced > _SYNC_SECONDS:
-            self.sync()
+    @contextmanager
+    def appending(self) -> Iterator[Callable[[Row], None]]:
+        with appending(self.path, OPENING) as append:
+            yield lambda result: self._note(
+                result, append({"model": self._model, **result, "settings": self._settings})
+            )
 
-    def sync(self) -> None:
-        os.fsync(self._file.fileno())
-        self._synced = time.monotonic()
+    def _read(self) -> None:
+        #: The files that have a line, each with its digest, or None for an error.
+        self.listed: dict[str, str | None] = {}
+        #: Where in the file the reply for a digest is.
+        self._offsets: dict[str, int] = {}
+        for number, offset, row in read_lines(self.path, OPENING) if self.path.exists() else ():
+            self._note(self._checked(row or {}, number), offset)
 
-    def _note(self, line: Line) -> None:
-        self.listed[line["file"]] = digest = line.get("digest")
+    def _note(self, row: Row, offset: int) -> None:
+        self.listed[row["file"]] = digest = row.get("digest")
         if digest:
-            self._offsets.setdefault(digest, self._end)
+            self._offsets.setdefault(digest, offset)
 
-    def _is_torn(self, text: bytes) -> bool:
-        start = json.dumps({"model": self._model}).encode()[:-1]
-        # A power cut can leave zeros where the last lines were.
-        written = text.rstrip(b"\0") if self.listed else text
-        return written.startswith(start) or start.startswith(written)
-
-    def _checked(self, text: bytes, number: int) -> Line:
-        line = parse_line(text) or {}
-        model, settings = line.get("model"), line.get("settings")
-        if not (isinstance(model, str) and isinstance(settings, dict) and text.endswith(b"\n")):
+    def _checked(self, row: Row, number: int) -> Row:
+        model, settings = row.get("model"), row.get("settings")
+        if not (is_caption(row) and isinstance(model, str) and isinstance(settings, dict)):
             raise RequestError(
-                f"{self._path} exists and its line {number} is not from a job that can resume; "
+                f"{self.path} exists and its line {number} is not from a job that can resume; "
                 "choose another --out."
             )
         if model.rpartition(":")[2] != self.fingerprint:
@@ -112,13 +84,19 @@ class Output:
             if settings.get(name) != self._settings.get(name):
                 raise self._other(name, settings.get(name), self._settings.get(name))
         self._model = model  # the same model may since have been given another name
-        return line
+        return row
 
     def _other(self, name: str, theirs: Any, ours: Any) -> RequestError:
         return RequestError(
-            f"{self._path} was written with {name} {json.dumps(theirs):.80}, not "
+            f"{self.path} was written with {name} {json.dumps(theirs):.80}, not "
             f"{json.dumps(ours):.80}; use the same, or choose another --out."
         )
+
+
+def beside(path: Path, suffix: str) -> Path:
+    """A hidden file that every link to `path` shares."""
+    real = Path(os.path.realpath(path))
+    return real.with_name(f".{real.name}{suffix}")
 
 
 @contextmanager
@@ -126,18 +104,14 @@ def open_output(path: Path, model: str, settings: dict[str, Any]) -> Iterator[Ou
     """A new file, or one that the same model and settings began, for this process alone."""
     if path.exists() and not path.is_file():
         raise RequestError(f"{path} is not an ordinary file.")
-    real = Path(os.path.realpath(path))
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(real.with_name(f".{real.name}.lock"), blocking=False))
+            stack.enter_context(FileLock(beside(path, ".lock"), blocking=False))
         except Timeout:
             raise RequestError(f"Another job is writing to {path}.") from None
-        is_new = not real.exists()
+        is_new = not path.exists()
         try:
-            with path.open("a+b") as file:
-                output = Output(path, file, model, settings)
-                yield output
-                output.sync()
+            yield Output(path, model, settings)
         finally:
-            if is_new and real.exists() and not real.stat().st_size:
-                real.unlink()
+            if is_new and path.exists() and not path.stat().st_size:
+                path.resolve().unlink()

@@ -14,11 +14,11 @@ from filelock import FileLock
 from huggingface_hub import cached_assets_path
 
 from ..model.checkpoint import locate, read_config
+from ..model.fingerprint import tower_fingerprint
 from ..serve.errors import RequestError, ServerError
 from ..serve.perception import MAX_TEXT_CHARACTERS, Perception
 from ..shapes import Cloud, ShapeError
-from .files import find_shapes
-from .fingerprint import tower_fingerprint
+from ..shapes.files.folders import find_shapes
 from .index import Index
 from .pipeline import Limits, Readers, each_file
 from .progress import progress

@@ -1,12 +1,16 @@
 """A caption job's lines as CSV that is safe to open in a spreadsheet."""
 
 import csv
+import os
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from ..common.atomic import replacing
+from ..common.jsonl import Row, read_lines
 from ..serve.errors import RequestError
-from .output import Line, parse_line
+from .output import is_caption
 
 _COLUMNS = (
     "file",
@@ -23,31 +27,26 @@ _COLUMNS = (
 
 def write_csv(source: Path, out: Path) -> int:
     """Write a new file with a row for each line, and return how many there are."""
+    if os.path.lexists(out):
+        raise RequestError(f"{out} already exists; choose another.")
     count = 0
     # The byte-order mark is how Excel knows UTF-8.
-    file = out.open("x", encoding="utf-8-sig", errors="backslashreplace", newline="")
-    try:
-        with file:
-            table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-            table.writerow(_COLUMNS)
-            for row in _rows(source):
-                table.writerow(_as_text(row.get(column, "")) for column in _COLUMNS)
-                count += 1
-    except BaseException:
-        out.unlink()
-        raise
+    text: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "backslashreplace", "newline": ""}
+    with replacing(out) as draft, draft.open("w", **text) as file:
+        table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        table.writerow(_COLUMNS)
+        for row in _rows(source):
+            table.writerow(_as_text(row.get(column, "")) for column in _COLUMNS)
+            count += 1
     return count
 
 
-def _rows(source: Path) -> Iterator[Line]:
-    with source.open("rb") as file:
-        for number, text in enumerate(file, 1):
-            if line := parse_line(text):
-                best = (line.get("candidates") or [{}])[0]
-                yield line | best | {"question": line.get("settings", {}).get("question", "")}
-            # A running or interrupted job's last line may be incomplete.
-            elif text.strip() and (text.endswith(b"\n") or not text.startswith((b"{", b"\0"))):
-                raise RequestError(f"Line {number} of {source} is not a caption.")
+def _rows(source: Path) -> Iterator[Row]:
+    for number, _, row in read_lines(source, b"{"):
+        if not (row and is_caption(row)):
+            raise RequestError(f"Line {number} of {source} is not a caption.")
+        best = (row.get("candidates") or [{}])[0]
+        yield row | best | {"question": row.get("settings", {}).get("question", "")}
 
 
 def _as_text(value: object) -> object:

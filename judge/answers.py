@@ -25,7 +25,7 @@ def answer(
 
     async def ask(sample: Sample, room: asyncio.Semaphore) -> Case:
         async with room:
-            reply = await service.ask(sample.source, sample.record.question, options)
+            reply = await service.ask(sample.item.source, sample.record.question, options)
         progress.update()
         return sample.case(reply.reasoning if reasons else None, reply.answer)
 

@@ -81,7 +81,7 @@ def _variants(sample: Sample, other: Sample | None, rng: random.Random) -> dict[
     variants = {"scrambled": sample.case(reasoning and scramble(reasoning), scramble(answer))}
     if other:
         variants["swapped"] = sample.case(*texts(other.record))
-        if (wrong := other.label) and wrong not in right.names:
+        if (wrong := other.item.label) and wrong not in right.names:
             rename = partial(mention(right.names).sub, lambda _: wrong)
             variants["misnamed"] = sample.case(reasoning and rename(reasoning), rename(answer))
     return {"right": right} | {name: case for name, case in variants.items() if case != right}

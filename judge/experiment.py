@@ -7,15 +7,16 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from ..common.reasoning import STYLES
 from ..corpus.appearance import measure_appearance
-from ..corpus.records import STYLES
-from ..corpus.shards import shard_names
+from ..corpus.shards import shard_splits
 from ..corpus.store import SUBSETS
 from ..corpus.templates.compose import Attributes, Composer
 from ..serve.chat import ChatService
 from ..serve.messages import Options
-from ..train.recipe import Recipe, RecipeError
+from ..train.recipe import Recipe
 from ..train.run import run_recipe
+from ..train.stages import RecipeError, RecordStage
 from .answers import answer
 from .cases import CONCLUSION_METRICS, REASONING_METRICS, Case, Judge, Verdict
 from .samples import Sample, record_samples, shuffled
@@ -38,7 +39,7 @@ Scores = dict[Test, dict[str, list[Verdict]]]
 
 
 def read_tests(corpus: Path, limit: int, seed: int) -> dict[Test, list[Sample]]:
-    splits = {name.partition("-")[0] for name in shard_names(corpus)}
+    splits = set(shard_splits(corpus).values())
     tests = (Test(split, subset) for split in _SPLITS if split in splits for subset in SUBSETS)
     found = {
         t: record_samples(corpus, t.subset, split=t.split, limit=limit, seed=seed) for t in tests
@@ -86,7 +87,7 @@ def _train_cells(
     recipe: Recipe, corpus: Path, out: Path, subsets: Sequence[str]
 ) -> Iterator[tuple[str, str, Path]]:
     """Leading stages that see no records are the same for every cell, so they run once."""
-    shared = list(takewhile(lambda stage: not stage.records, recipe.stages))
+    shared = list(takewhile(lambda stage: not isinstance(stage, RecordStage), recipe.stages))
     if not (rest := recipe.stages[len(shared) :]):
         raise RecipeError("The experiment needs a recipe with a stage that has records = true.")
     if shared:
@@ -104,11 +105,11 @@ def _from_template(service: ChatService, samples: Sequence[Sample]) -> list[Case
     """No decoder: the heads' label and parts, and the measured look, filled into the templates."""
     composer, cases = Composer(service.info.labels, sizes=False), []
     for sample in samples:
-        encoding = service.perception.encode(sample.source)
+        encoding = service.perception.encode(sample.item.source)
         found = {part.name for part in encoding.parts}
         attributes = Attributes(
             service.perception.candidates(encoding)[0].label,
-            measure_appearance(sample.points, sample.has_color),
+            measure_appearance(sample.item.points, sample.item.has_color),
             tuple(name for name in service.config.tower_config.parts if name in found),
         )
         record = composer.reply(attributes, sample.record.question)

@@ -21,6 +21,8 @@ _UNRELATED = 0.2
 _WORDING_WEIGHT = 0.25
 _WRONG_NAME_FACTOR = 0.5
 _CASES_AT_ONCE = 64
+_VERB_PLACE = re.compile(r"\b(I|we|you|it|they|he|she|which|who) $", re.IGNORECASE)
+_MODAL = re.compile(r"can(['\u2019]t| not| be| I| you)\b", re.IGNORECASE)
 
 #: Texts of the reference, each with the pieces of the reply among which its best match is sought.
 _Wanted = list[tuple[str, list[str]]]
@@ -44,10 +46,10 @@ class OfflineJudge:
         return verdicts
 
     def classify(self, cases: Sequence[Case], labels: Sequence[str]) -> list[Verdict]:
-        """The answer's class is the first label that it mentions, or else the nearest."""
+        """The answer's class is the label that it names, or else the nearest."""
         labels = sorted({*labels, *(name for case in cases for name in case.names)})
         pattern = mention(labels)
-        guesses = {c.answer: found[1] for c in cases if (found := pattern.search(c.answer))}
+        guesses = {c.answer: name for c in cases if (name := named_label(c.answer, pattern))}
         if vague := {c.answer for c in cases if c.label and c.answer.strip()} - guesses.keys():
             vectors = self._embed([*labels, *vague])
             table = np.stack([vectors[label] for label in labels])
@@ -77,6 +79,12 @@ class OfflineJudge:
         from ..model.heads.text_encoder import TextEncoder
 
         return TextEncoder(self._encoder_name)
+
+
+def named_label(answer: str, labels: re.Pattern[str]) -> str | None:
+    """The first label that is not the verb after a pronoun, as in "I can" or "it stands"."""
+    found = (m for m in labels.finditer(answer) if not _VERB_PLACE.search(answer[: m.start()]))
+    return next((m[1] for m in found if not _MODAL.match(answer, m.start())), None)
 
 
 def _comparisons(case: Case) -> dict[str, _Wanted]:

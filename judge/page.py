@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from ..common.atomic import replace_text
 from ..shapes.render.pictures import contact_sheet, png_url
 from .evaluate import Result
 from .report import JSON_FILE, Report, metrics_of
@@ -54,8 +55,8 @@ paired. ACC, CAP and SIM run to 100, and the rest from 1 to 5.</p>
 {% for sample, case, verdict, picture in examples(result) %}
 <tr>
 <td><img alt="Four views" width="160" src="{{ picture }}">
-{{ sample.label or "" }}
-<small>{{ sample.object }}</small></td>
+{{ sample.item.label or "" }}
+<small>{{ sample.item.id }}</small></td>
 <td><b>{{ sample.record.question }}</b>
 <small>{{ (sample.record.steps or []) | join(" ") }}</small>
 {{ sample.record.conclusion }}</td>
@@ -76,11 +77,8 @@ No score{% endfor %}</b>
 def write_report(report: Report, out: Path) -> None:
     template = jinja2.Environment(autoescape=True).from_string(_TEMPLATE)
     page = template.render(report=report, metrics_of=metrics_of, examples=_examples)
-    out.mkdir(parents=True, exist_ok=True)
-    for name, text in (JSON_FILE, report.json()), (HTML_FILE, page):
-        draft = out / f".{name}"
-        draft.write_text(text, encoding="utf-8", errors="replace")
-        draft.replace(out / name)
+    replace_text(out / JSON_FILE, report.json())
+    replace_text(out / HTML_FILE, page)
 
 
 def _examples(result: Result) -> list[tuple[Any, ...]]:
@@ -88,4 +86,4 @@ def _examples(result: Result) -> list[tuple[Any, ...]]:
     rows = zip(result.samples, result.cases, result.verdicts, strict=True)
     ranked = sorted(rows, key=lambda row: -fmean(row[2].scores.values() or [0]))
     places = np.linspace(0, len(ranked) - 1, min(_EXAMPLES, len(ranked))).round().astype(int)
-    return [(*ranked[i], png_url(contact_sheet(ranked[i][0].points, 112))) for i in places]
+    return [(*ranked[i], png_url(contact_sheet(ranked[i][0].item.points, 112))) for i in places]

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,10 @@ class Report:
         if self.against:
             keys = [(task, _key(_asked(sample))) for sample in result.samples]
             theirs = [self.against.verdicts.get(key, Verdict()) for key in keys]
-            rows[f"model - {self.against.name}"] = compare(result.verdicts, theirs, families)
+            name = f"model - {self.against.name}"
+            rows[f"{name} (report)" if name in rows else name] = compare(
+                result.verdicts, theirs, families
+            )
         return rows
 
     def tables(self) -> dict[str, Table]:
@@ -136,8 +140,15 @@ def read_earlier(path: Path, judge: str, tasks: dict[str, list[Sample]]) -> Earl
     return Earlier(path.resolve().parent.name, verdicts)
 
 
+def check_no_scores(out: Path) -> None:
+    """Refuse a folder whose report has a model's scores."""
+    with suppress(OSError, json.JSONDecodeError, UnicodeError, AttributeError):
+        if json.loads((out / JSON_FILE).read_bytes()).get("tasks"):
+            raise ReportError(f"{out} holds a model's report; choose another --out.")
+
+
 def _asked(sample: Sample) -> dict[str, Any]:
-    return {"object": sample.object, "reference": asdict(sample.record)}
+    return {"object": sample.item.id, "reference": asdict(sample.record)}
 
 
 def _key(row: dict[str, Any]) -> str:
@@ -147,7 +158,7 @@ def _key(row: dict[str, Any]) -> str:
 def _sample_rows(result: Result) -> list[dict[str, Any]]:
     return [
         _asked(sample)
-        | {"label": sample.label, "family": sample.family}
+        | {"label": sample.item.label, "family": sample.family}
         | {"reasoning": case.reasoning, "answer": case.answer, **asdict(result.verdicts[index])}
         | {"shuffled_scores": result.control[index].scores if result.control else None}
         for index, (sample, case) in enumerate(zip(result.samples, result.cases, strict=True))

@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError
+from huggingface_hub.errors import GatedRepoError, HFValidationError
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from .config import ModelError, ShapeChatConfig, TowerConfig
 from .tower import PointTower
@@ -40,10 +40,20 @@ def locate(source: str | Path | None, *also: str) -> Path:
         with suppress(FileNotFoundError):
             return Path(str(fetch(local_files_only=True)))
         return Path(str(fetch()))
+    except GatedRepoError as error:
+        raise ModelError(
+            f"{name} is gated: accept its terms on the Hugging Face hub, then run hf auth login."
+        ) from error
     except (OSError, HFValidationError) as error:
         raise ModelError(
             f"{source} is not a folder, and could not be fetched from the Hugging Face hub."
         ) from error
+
+
+def pin(source: str) -> str:
+    """A name that goes on meaning this model: an absolute path, or a hub id with its commit."""
+    folder, name = locate(source), source.partition("@")[0]
+    return str(folder.resolve()) if Path(source).is_dir() else f"{name}@{folder.name}"
 
 
 def read_config(folder: Path) -> ShapeChatConfig:
@@ -100,11 +110,17 @@ def load_tower(folder: Path, config: ShapeChatConfig) -> PointTower:
 
 def load_tokenizer(folder: Path) -> Any:
     base = read_config(folder).base_decoder
-    return tokenizer_with_point(locate(base)) if base else AutoTokenizer.from_pretrained(folder)
+    return tokenizer_with_point(locate(base)) if base else read_tokenizer(folder)
+
+
+def read_tokenizer(folder: Path) -> Any:
+    """`tokenizer.json` as it stands: a model's own class may swap its rules for other ones."""
+    kind = PreTrainedTokenizerFast if (folder / "tokenizer.json").exists() else AutoTokenizer
+    return kind.from_pretrained(folder)
 
 
 def tokenizer_with_point(folder: Path) -> Any:
-    tokenizer: Any = AutoTokenizer.from_pretrained(folder)
+    tokenizer = read_tokenizer(folder)
     tokenizer.add_tokens([POINT_TOKEN], special_tokens=True)
     return tokenizer
 

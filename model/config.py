@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, LlamaConfig, PreTrainedConfig
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class ModelError(ValueError):
@@ -28,6 +28,13 @@ class TowerConfig(PreTrainedConfig):
     finds_up: bool = False
     #: The kinds of part that the part head finds; none for no head.
     parts: list[str] = field(default_factory=list)
+    #: A part is reported when a seed point gives it at least this score.
+    part_threshold: float = 0.4
+    #: The part head's seed points, the points around each, and its width and depth.
+    part_seeds: int = 256
+    part_neighbours: int = 12
+    part_width: int = 64
+    part_depth: int = 2
     #: The grey, from 0 to 1, of an object without colour.
     color_fill: float = 0.5
     #: Points with a squared norm up to this are never sampled as centres, bar the first point.
@@ -60,6 +67,11 @@ class TowerConfig(PreTrainedConfig):
     anchors_embeddings: bool = False
     #: Give the global projector the probability of the head's best candidate.
     reads_confidence: bool = False
+    #: Below this probability, a reply hedges.
+    sure_probability: float = 0.7
+    #: How much the projectors magnify a score's distance from its threshold.
+    part_gain: float = 8.0
+    confidence_gain: float = 12.0
     #: Divides the head's logits, which calibrates `candidates`.
     temperature: float = 1.0
     #: The words that `candidates` ranks by default.

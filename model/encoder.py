@@ -85,10 +85,8 @@ class PointBertEncoder(nn.Module):
     def forward(self, points: Tensor) -> Features:
         centres, patches = find_patches(points, self.config)
         dtype, batch = self.class_token.dtype, (len(points), -1, -1)
-        local, position = (
-            self.widen(self.patches(patches.to(dtype))),
-            self.position(centres.to(dtype)),
-        )
+        local = self.widen(self.patches(patches.to(dtype)))
+        position = self.position(centres.to(dtype))
         tokens = torch.cat([self.class_token.expand(batch), local], dim=1)
         positions = torch.cat([self.class_position.expand(batch), position], dim=1)
         for block in self.local_blocks:

@@ -13,12 +13,13 @@ from .checkpoint import (
     fill,
     load_tower,
     locate,
+    pin,
     read_config,
     read_tensors,
     refuse_tensors,
     tokenizer_with_point,
 )
-from .config import ModelError, ShapeChatConfig, TowerConfig
+from .config import FORMAT_VERSION, ModelError, ShapeChatConfig, TowerConfig
 from .lora import LORA_MARK, add_lora, merge_lora
 from .tower import PointTower
 
@@ -96,6 +97,7 @@ class ShapeChatModel(PreTrainedModel, GenerationMixin):
 
     def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
         """With `config.base_decoder` set, write only what that decoder does not hold."""
+        self.config.format_version = FORMAT_VERSION
         if self.config.base_decoder is not None:
             kwargs["state_dict"] = {
                 name: tensor
@@ -151,7 +153,7 @@ def new_model(decoder: str, tower: TowerConfig, **settings: Any) -> ShapeChatMod
         text_config=language_model.config.to_dict() | {"_name_or_path": ""},
         tower_config=tower,
         point_token_id=tokenizer_with_point(folder).convert_tokens_to_ids(POINT_TOKEN),
-        base_decoder=str(folder.resolve()) if Path(decoder).is_dir() else decoder,
+        base_decoder=pin(decoder),
         **settings,
     )
     return ShapeChatModel(config, language_model)

@@ -7,11 +7,6 @@ from torch import Tensor, nn
 
 from .config import TowerConfig
 from .encoder import Features
-from .heads.parts import FOUND
-
-#: Below this probability, a reply hedges.
-SURE = 0.7
-_PART_GAIN, _CONFIDENCE_GAIN = 8, 12
 
 
 def _mlp(config: TowerConfig, hidden_size: int, *, norms: bool) -> nn.Sequential:
@@ -54,7 +49,7 @@ class Projector(nn.Module):
 
     def __init__(self, config: TowerConfig, hidden_size: int) -> None:
         super().__init__()
-        self.pooled_tokens = config.pooled_tokens
+        self.config = config
         self.position = StreamProjector(config, hidden_size)
         self.local = StreamProjector(config, hidden_size)
         self.queries = StreamProjector(config, hidden_size, config.queries * config.query_offsets)
@@ -63,7 +58,7 @@ class Projector(nn.Module):
 
     def pool(self, features: Features) -> Features:
         """Reduce the patches to one a region. It has no weights, and a second call does nothing."""
-        count, centres = self.pooled_tokens, features.centres
+        count, centres = self.config.pooled_tokens, features.centres
         if count is None or count == centres.shape[1]:
             return features
         return features._replace(
@@ -75,17 +70,15 @@ class Projector(nn.Module):
     def forward(self, features: Features) -> Tensor:
         _, position, local, queries, parts, confidence = self.pool(features)
         if self.parts is not None and parts is not None:
-            local = local + self.parts(_PART_GAIN * (parts - FOUND))[:, None]
-        streams = (
-            self.position(position),
-            self.local(local),
-            self.global_stream(queries, confidence),
-        )
-        return torch.cat(streams, dim=1)
+            margin = self.config.part_gain * (parts - self.config.part_threshold)
+            local = local + self.parts(margin)[:, None]
+        whole = self.global_stream(queries, confidence)
+        return torch.cat([self.position(position), self.local(local), whole], dim=1)
 
     def global_stream(self, queries: Tensor, confidence: Tensor | None) -> Tensor:
         if self.confidence is not None and confidence is not None:
-            margin = (_CONFIDENCE_GAIN * (confidence - SURE)).tanh()[:, None, None] / 2
+            margin = self.config.confidence_gain * (confidence - self.config.sure_probability)
+            margin = margin.tanh()[:, None, None] / 2
             queries = torch.cat([queries[:, :1] + self.confidence(margin), queries[:, 1:]], dim=1)
         return self.queries(queries)
 

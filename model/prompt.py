@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..common.reasoning import MARKUP, THINK_OPEN
 from .config import ModelError, ShapeChatConfig
 
-THINK_OPEN = "<think>\n"
-THINK_CLOSE = "</think>"
+_OPENING = MARKUP["tagged"][0]
 #: Unmarked reasoning has no opening marker, so the question asks for it instead.
 _UNMARKED_CUE = "\nReason step by step."
 #: Stands in for each message while the chat template is rendered.
@@ -91,11 +91,11 @@ class PromptBuilder:
                     message = f" {' x '.join(size_words(size))}{message}"
             _extend(prompt, self.plain(message), is_reply=index > 0 and index % 2 == 0)
         # Some templates open the reasoning themselves. Here the style decides.
-        _extend(prompt, self.markup(re.sub(r"<think>\s*$", "", opening)))
+        _extend(prompt, self.markup(re.sub(rf"{THINK_OPEN}\s*$", "", opening)))
         if style == "tagged":
-            _extend(prompt, self.markup(THINK_OPEN))
+            _extend(prompt, self.markup(_OPENING))
         if reply is not None:
-            ids = self.markup(reply.removeprefix(THINK_OPEN))
+            ids = self.markup(reply.removeprefix(_OPENING))
             _extend(prompt, [*ids, self.stop_id], is_reply=True)
         return prompt
 

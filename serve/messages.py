@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..shapes import UP_AXES
+from ..shapes.cloud import check_up
 from .errors import RequestError
 
 DEFAULT_MAX_TOKENS = 512
@@ -16,11 +16,6 @@ class Handle:
     """Stands for an object that a server has already read."""
 
     id: str
-
-
-def check_up(up: str | None) -> None:
-    if up not in (None, *UP_AXES):
-        raise RequestError(f"The up axis is one of {', '.join(UP_AXES)}, not {up!r:.40}.")
 
 
 def word_list(name: str, words: Sequence[str]) -> list[str]:
@@ -50,7 +45,7 @@ class Options:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        check_up(self.up)
+        check_up(self.up, RequestError)
         word_list("labels", self.labels)
         for name, least, most in (
             ("max_tokens", 1, 2**31 - 1),
@@ -120,6 +115,6 @@ class ModelInfo:
     #: The extensions of the files that the server reads.
     formats: list[str]
     #: The encoder reads `view_points` of the points at a time, in `groups` patches of `group_size`.
-    view_points: int = 0
-    groups: int = 0
-    group_size: int = 0
+    view_points: int
+    groups: int
+    group_size: int

@@ -20,8 +20,9 @@ from ..model.heads.text_encoder import TextEncoder
 from ..model.modeling import pick_device
 from ..model.tower import model_input
 from ..shapes import Cloud, Source, Upload, load_cloud, pack
+from ..shapes.cloud import check_up
 from .errors import HandleExpiredError, RequestError
-from .messages import Candidate, Handle, Part, check_up
+from .messages import Candidate, Handle, Part
 
 MAX_TEXTS = 2048
 MAX_TEXT_CHARACTERS = 8192
@@ -60,7 +61,7 @@ class Perception:
 
     @torch.inference_mode()
     def encode(self, source: Subject, up: str | None = None) -> Encoding:
-        check_up(up)
+        check_up(up, RequestError)
         if isinstance(source, Cloud):
             return self._perceive(source, None)
         if isinstance(source, Handle):
@@ -109,8 +110,8 @@ class Perception:
         with self._tower_lock:
             features, votes = self._tower.perceive(points)
             prefix = self._tower.projector(features)[0].cpu()
-        parts = []
-        for name, box in count_votes(votes.logits[0], votes.boxes[0]) if votes else ():
+        parts, threshold = [], self._config.part_threshold
+        for name, box in count_votes(votes.logits[0], votes.boxes[0], threshold) if votes else ():
             corners = np.sort(cloud.to_file_frame(box.cpu().numpy()), axis=0).clip(*cloud.bounds)
             parts.append(Part(self._config.parts[name], corners.ravel().tolist()))
         return Encoding(handle, prefix, features.queries, cloud.upright_size, parts)

@@ -4,7 +4,7 @@ from typing import Any
 
 from tokenizers.decoders import DecodeStream
 
-from ..model.prompt import THINK_CLOSE
+from ..common.reasoning import MARKUP, split_reply
 from .messages import Delta
 
 
@@ -32,7 +32,7 @@ class ReplySplitter:
 
     def feed(self, text: str, finish_reason: str | None = None) -> list[Delta]:
         self._text += text
-        reasoning, answer = (part.strip() for part in self._split(finish_reason))
+        reasoning, answer = map(str.strip, split_reply(self._text, self._style, finish_reason))
         deltas = [
             Delta("reasoning", reasoning[len(self.reasoning) :]),
             Delta("answer", answer[len(self.answer) :]),
@@ -43,25 +43,8 @@ class ReplySplitter:
     @property
     def closing(self) -> str:
         """The text that would end the reasoning now; empty if it is already over, or ending."""
-        if self._style == "tagged" and self._split(None)[0] == self._text:
-            return f"\n{THINK_CLOSE}\n\n"
-        return "\n\n" if self._style == "unmarked" and "\n\n" not in self._text else ""
-
-    def _split(self, finish_reason: str | None) -> tuple[str, str]:
-        if self._style == "none":
-            return "", self._text
-        if self._style == "unmarked":
-            # The conclusion is the last paragraph, which is known only at the end.
-            if finish_reason == "length":
-                return self._text, ""
-            earlier, _, last = self._text.rstrip().rpartition("\n\n")
-            return earlier, last if finish_reason else ""
-        reasoning, closed, answer = self._text.partition(THINK_CLOSE)
-        if closed:
-            return reasoning, answer
-        if finish_reason == "stop":
-            # The model ended without closing its reasoning, so its last line is its answer.
-            return reasoning, reasoning.rstrip().rpartition("\n")[2]
-        # Hold back what may be the start of the closing marker.
-        head, bracket, tail = reasoning.rpartition("<")
-        return (head if bracket and THINK_CLOSE.startswith(bracket + tail) else reasoning), ""
+        if self._style == "tagged":
+            going = split_reply(self._text, "tagged", None)[0] == self._text
+        else:
+            going = self._style == "unmarked" and "\n\n" not in self._text
+        return MARKUP[self._style][2] if going else ""

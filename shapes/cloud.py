@@ -17,6 +17,11 @@ TO_Z_UP = {
 UP_AXES = tuple(TO_Z_UP)
 
 
+def check_up(up: str | None, error: type[ValueError] = ValueError) -> None:
+    if up not in (None, *UP_AXES):
+        raise error(f"The up axis is one of {', '.join(UP_AXES)}, not {up!r:.40}.")
+
+
 @dataclass(frozen=True, eq=False)
 class Cloud:
     """Points with their centroid at the origin, the farthest at radius 1, and +Z up."""

@@ -40,6 +40,8 @@ def reading(name: str) -> Iterator[None]:
         raise
     except Unreadable as cause:
         raise ShapeError(f"Cannot read {shown}: {cause}.") from cause
+    except MemoryError as error:
+        raise ShapeError(f"Cannot read {shown}: there is not enough memory.") from error
     except ImportError as error:
         raise ShapeError(f"Cannot read {shown}: {error.name} is not installed.") from error
     except (KeyboardInterrupt, SystemExit):

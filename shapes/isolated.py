@@ -27,6 +27,7 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 class Reading:
     """Either a cloud and the digest of its file, or an error."""
 
+    #: Empty, and so never current, after an error that may not be the file's fault.
     version: Version
     digest: str = ""
     cloud: Cloud | None = None
@@ -43,7 +44,7 @@ class IsolatedReader:
         self._lock = threading.Lock()
 
     def read(self, path: Path) -> Reading:
-        version, cause = Version.of(path), "it crashed its reader"
+        before, version, cause = Version.of(path), Version(), "it crashed its reader"
         # A process may die through no fault of the file, which therefore gets a second one.
         for _ in range(2):
             process, started = self._running(), time.monotonic()
@@ -54,7 +55,7 @@ class IsolatedReader:
             except (OSError, ValueError, EOFError, pickle.UnpicklingError):
                 self._stop()
             if time.monotonic() - started >= self._seconds:
-                cause = f"it took longer than the limit of {self._seconds:g} s"
+                version, cause = before, f"it took longer than the limit of {self._seconds:g} s"
                 break
         try:
             with reading(path.name):
@@ -124,4 +125,10 @@ def _read(path: Path, count: int, up: str | None) -> Reading:
         upload = borrow(path, version.find)
         return Reading(version, upload.digest(), load_cloud(upload, count, up=up))
     except ShapeError as error:
-        return Reading(version, error=str(error))
+        return Reading(Version() if _is_transient(error) else version, error=str(error))
+
+
+def _is_transient(error: BaseException | None) -> bool:
+    if error is None or isinstance(error, MemoryError):
+        return error is not None
+    return bool(getattr(error, "errno", None)) or _is_transient(error.__cause__)

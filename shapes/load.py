@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .cloud import TO_Z_UP, UP_AXES, Cloud
+from .cloud import TO_Z_UP, Cloud, check_up
 from .colors import GREY
 from .errors import Unreadable, reading
 from .files.packing import Source, borrow
@@ -24,11 +24,6 @@ def load_cloud(source: Source, count: int, *, up: str | None = None, seed: int =
     upload = borrow(source)
     with reading(upload.name):
         return to_cloud(read(upload), count, up, seed)
-
-
-def check_up(up: str | None) -> None:
-    if up is not None and up not in UP_AXES:
-        raise ValueError(f"up must be one of {', '.join(UP_AXES)}, not {up!r}")
 
 
 def to_cloud(shape: Mesh | Points, count: int, up: str | None, seed: int) -> Cloud:

@@ -1,3 +1,4 @@
+import ast
 import json
 import os
 import select
@@ -6,13 +7,26 @@ import socket
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 from shapechat.model.checkpoint import DEFAULT_MODEL, locate, read_config
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = ["cli", "corpus", "demo", "jobs", "judge", "kernels", "model", "serve", "shapes", "train"]
+FOLDERS = [
+    "cli",
+    "common",
+    "corpus",
+    "demo",
+    "jobs",
+    "judge",
+    "kernels",
+    "model",
+    "serve",
+    "shapes",
+    "train",
+]
 
 
 @pytest.fixture(scope="module")
@@ -65,3 +79,31 @@ def test_imports_stay_light(modules, absent):
     script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     assert absent.isdisjoint(loaded.split())
+
+
+MAY_IMPORT = {
+    "common": set(),
+    "kernels": set(),
+    "shapes": set(),
+    "model": {"kernels", "shapes"},
+    "corpus": {"shapes"},
+    "train": {"model", "corpus", "kernels", "shapes"},
+    "serve": {"model", "kernels", "shapes"},
+    "jobs": {"serve", "model", "kernels", "shapes"},
+    "judge": {"train", "serve", "model", "corpus", "kernels", "shapes"},
+    "demo": {"serve", "shapes", "kernels"},
+    "cli": set(FOLDERS),
+}
+
+
+def test_imports_run_one_way():
+    paths = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*.py")]
+    modules = {path.relative_to(ROOT).with_suffix("").parts: path for path in paths}
+    graph = {module: set() for module in modules}
+    for module, path in modules.items():
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                base = (*module[: -node.level], *filter(None, (node.module or "").split(".")))
+                assert base[0] in {module[0], "common", *MAY_IMPORT[module[0]]}, path
+                graph[module] |= {base, *((*base, each.name) for each in node.names)} & graph.keys()
+    assert len(list(TopologicalSorter(graph).static_order())) == len(modules)

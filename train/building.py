@@ -10,17 +10,19 @@ from ..model.checkpoint import (
     fill,
     load_tokenizer,
     locate,
+    pin,
     read_config,
     read_encoder_config,
     read_tensors,
     tokenizer_with_point,
 )
-from ..model.config import FORMAT_VERSION, TowerConfig
+from ..model.config import TowerConfig
 from ..model.heads.text_encoder import TextEncoder
 from ..model.lora import LORA_MARK, add_lora, fuse_lora
 from ..model.modeling import ShapeChatModel, new_model
 from .objectives.language import PACKED
-from .recipe import PRETRAINING, Recipe, RecipeError, Stage
+from .recipe import Recipe
+from .stages import LabelStage, RecipeError, Stage, SupervisedStage
 
 _HEAD_SETTINGS = (
     "text_encoder",
@@ -57,15 +59,18 @@ def stage_model(recipe: Recipe, stage: Stage, previous: Path | None) -> tuple[Sh
         folder = previous or locate(recipe.start)
         model = ShapeChatModel.from_pretrained(folder, dtype=dtype, merge=False)
         tokenizer = load_tokenizer(folder)
-    model.config.style, model.config.format_version = recipe.style, FORMAT_VERSION
+    config = model.config
+    config.style = recipe.style
+    config.base_decoder = config.base_decoder and pin(config.base_decoder)
     model.eval().requires_grad_(False)
-    if stage.train not in PRETRAINING:
+    if isinstance(stage, SupervisedStage):
         _unfreeze(model, stage)
     return model, tokenizer
 
 
 def _new_model(recipe: Recipe, decoder: str) -> ShapeChatModel:
     _, tower = first_configs(recipe)
+    tower.text_encoder = tower.text_encoder and pin(tower.text_encoder)
     if tower.text_encoder and not tower.embedding_width:
         tower.embedding_width = TextEncoder(tower.text_encoder).width
     model = new_model(decoder, tower, states_size=recipe.states_size)
@@ -75,9 +80,9 @@ def _new_model(recipe: Recipe, decoder: str) -> ShapeChatModel:
     return model
 
 
-def _unfreeze(model: ShapeChatModel, stage: Stage) -> None:
+def _unfreeze(model: ShapeChatModel, stage: SupervisedStage) -> None:
     decoder, config = model.language_model, model.config
-    model.tower.projector.requires_grad_(not stage.words_only)
+    model.tower.projector.requires_grad_(not (isinstance(stage, LabelStage) and stage.words_only))
     if stage.train == "lora":
         if not (stage.lora or config.lora):
             raise RecipeError(f"Stage {stage.name} keeps LoRA matrices, but the model has none.")
@@ -91,8 +96,6 @@ def _unfreeze(model: ShapeChatModel, stage: Stage) -> None:
         model.merge()
         config.base_decoder = None
         layers = decoder.model.layers
-        if any(not -len(layers) <= index < len(layers) for index in stage.layers):
-            raise RecipeError(f"Stage {stage.name} names a layer past the decoder's {len(layers)}.")
         for part in [layers[index] for index in stage.layers] or [decoder]:
             part.requires_grad_(True)
     fuse_lora(decoder)

@@ -24,7 +24,9 @@ def calibrate(
         logits.append(head.logits(head.naming(queries), head.label_embeddings).cpu())
     scores = torch.cat(logits)
     pairs = zip((config.labels[i] for i in scores.argmax(1)), objects, strict=True)
-    right = torch.tensor([meanings.get(a, a) == meanings.get(b.label, b.label) for a, b in pairs])
+    right = torch.tensor(
+        [meanings.get(a, a) == meanings.get(str(b.label), b.label) for a, b in pairs]
+    )
 
     def surprise(temperature: float) -> float:
         best = (scores / temperature).softmax(1).amax(1)

@@ -1,7 +1,7 @@
 """The optimisation loop that every stage shares, with checkpoints that resume exactly."""
 
 import json
-import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,8 +16,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from tqdm import tqdm
 from transformers import get_cosine_schedule_with_warmup
 
+from ..common.atomic import replace_text, replacing
 from .parallel import gather_shards, is_sharded, reduce_and_clip_gradients, shard_like
-from .recipe import Stage
+from .stages import Stage
 
 #: Given a step's number and generator, yields this process's share of its losses by name. Each is
 #: backpropagated before the next is computed.
@@ -37,6 +38,8 @@ def optimise(
     trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
     steppers, leads = _steppers(trained, stage), accelerator.is_main_process
     checkpoint = folder / f"{stage.name}.resume"
+    for left_by_a_kill in folder.glob(".*.partial") if leads else ():
+        shutil.rmtree(left_by_a_kill)
     history = _restore(checkpoint, model, trained, steppers) if checkpoint.exists() else []
     steps = range(len(history), stage.steps)
     progress = tqdm(steps, stage.name, stage.steps, initial=steps.start, disable=not leads)
@@ -68,9 +71,10 @@ def optimise(
                 state = {name: stepper.state_dict() for name, stepper in steppers.items()}
                 state = gather_shards(state | {"model": {**dict(model.named_buffers()), **trained}})
                 if leads:
-                    _save(state | {"history": history}, checkpoint)
+                    with replacing(checkpoint) as draft, draft.open("wb") as file:
+                        torch.save(state | {"history": history}, file)
     if leads:
-        (folder / f"{stage.name}.losses.json").write_text(json.dumps(history))
+        replace_text(folder / f"{stage.name}.losses.json", json.dumps(history))
 
 
 @contextmanager
@@ -84,15 +88,6 @@ def _plain_attention() -> Iterator[None]:
             yield
     finally:
         flags.allow_fp16_bf16_reduction_math_sdp(before)
-
-
-def _save(state: dict[str, Any], checkpoint: Path) -> None:
-    partial = checkpoint.with_suffix(".partial")
-    with partial.open("wb") as file:
-        torch.save(state, file)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(checkpoint)
 
 
 def _restore(

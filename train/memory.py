@@ -9,7 +9,8 @@ from transformers import AutoModelForCausalLM
 
 from ..model.config import TowerConfig
 from ..model.tower import PointTower
-from .recipe import PRETRAINING, Recipe, RecipeError, Stage
+from .recipe import Recipe
+from .stages import RecipeError, RecordStage, Stage, SupervisedStage
 
 #: The tokens of text assumed in a sample.
 _TEXT_TOKENS = 400
@@ -29,12 +30,12 @@ def estimate_bytes(
         for module in (decoder, decoder.model.layers, point_tower, point_tower.projector)
     )
     depth, width = text.num_hidden_layers, 2 if recipe.precision == "bfloat16" else 4
-    divided = processes if stage.shard else 1
+    if not isinstance(stage, SupervisedStage):
+        return total * width + (4 + _TRAINING_BYTES) * in_tower
+    divided = processes if isinstance(stage, RecordStage) and stage.shard else 1
     here = total - in_layers + in_layers / divided
     trained = {"all": here, "layers": in_layers / divided * len(stage.layers) / depth}
     weights = here * (4 if stage.train in trained else width) + 4 * in_tower
-    if stage.train in PRETRAINING:
-        return weights + _TRAINING_BYTES * in_tower
     state = _TRAINING_BYTES * (trained.get(stage.train, 0) + in_projector)
 
     share = stage.batch // processes
@@ -58,13 +59,12 @@ def check_memory(
     else:
         place, room = "this machine", psutil.virtual_memory().total
     if needed > room:
-        remedies = {
-            'train = "lora"': stage.train in ("layers", "all"),
-            "gradient_checkpointing = true": not stage.gradient_checkpointing,
-            "a smaller micro_batch": stage.micro_batch > 1,
-            "shard = true": stage.records and not stage.shard,
-            "more GPUs": stage.records,
-        }
+        remedies = {'train = "lora"': stage.train in ("layers", "all")}
+        if isinstance(stage, SupervisedStage):
+            remedies["gradient_checkpointing = true"] = not stage.gradient_checkpointing
+            remedies["a smaller micro_batch"] = stage.micro_batch > 1
+        if isinstance(stage, RecordStage):
+            remedies |= {"shard = true": not stage.shard, "more GPUs": True}
         advice = ", ".join(remedy for remedy, helps in remedies.items() if helps)
         raise RecipeError(
             f"Stage {stage.name} needs about {needed / 2**30:.0f} GiB, and {place} has "

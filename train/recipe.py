@@ -1,105 +1,15 @@
 """Recipes: TOML files that say what to train, on what, in which stages."""
 
 import tomllib
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..corpus.records import STYLES
+from ..common.reasoning import STYLES
 from ..model.config import TowerConfig
+from .stages import RecipeError, Stage, check_choice, read_stage
 
 PACKAGED_RECIPES = Path(__file__).parent / "recipes"
-PRETRAINING = ("encoder", "parts")
-
-
-class RecipeError(ValueError):
-    """A recipe that cannot be run. The message is one plain sentence."""
-
-
-def _choose(setting: str, value: str, *choices: str) -> None:
-    if value not in choices:
-        raise RecipeError(f"{setting} must be one of {', '.join(choices)}, not {value!r}")
-
-
-@dataclass(frozen=True)
-class Stage:
-    #: The stage's model is written to a folder of this name.
-    name: str
-    #: "encoder" or "parts" for pretraining; "projectors" for stage 1; "lora", "layers" or "all"
-    #: for stage 2.
-    train: str
-    _: KW_ONLY
-    #: Samples in a step, over all processes.
-    batch: int
-    learning_rate: float
-    steps: int = 0
-    #: With `records`, in place of `steps`: passes through the records.
-    epochs: float = 0.0
-    #: Learn the corpus's stored records, rather than text composed from its labels.
-    records: bool = False
-    #: With `records`: a subfolder of the corpus folder that holds this stage's corpus.
-    corpus: str = ""
-    #: Samples in one pass of the decoder. It bounds memory and does not change the gradient.
-    micro_batch: int = 4
-    #: Recompute the decoder's activations rather than keep them.
-    gradient_checkpointing: bool = False
-    #: Divide the decoder's layers, and their optimiser state, between the processes (FSDP).
-    shard: bool = False
-    #: "adamw", or "muon" for the inner matrices and AdamW for the rest.
-    optimizer: str = "adamw"
-    warmup: float = 0.03
-    weight_decay: float = 0.0
-    clip: float = 1.0
-    language_weight: float = 1.0
-    alignment_weight: float = 1.0
-    #: The projectors' learning rate, as a fraction of `learning_rate`.
-    projector_rate: float = 1.0
-    #: For "lora": arguments of `peft.LoraConfig`. An empty table keeps the model's own matrices.
-    lora: dict[str, Any] = field(default_factory=lambda: {"r": 16, "lora_alpha": 32})
-    #: For "layers": which decoder layers, counted from 0, or from the end if negative.
-    layers: list[int] = field(default_factory=list)
-    checkpoint_every: int = 50
-
-    # The rest apply only to stages without `records`.
-    #: For "encoder": leave out the validation shards, then calibrate `candidates` on them.
-    validate: bool = False
-    #: The share of objects shown as a partial scan.
-    scan_share: float = 0.0
-    #: The share of objects warped past recognition. They take the head's guess as their label.
-    warp_share: float = 0.0
-    #: Further alignment samples for each object, made by blending its features with another's.
-    blends: int = 0
-    #: Encode this many samples once and draw every batch from them; 0 encodes each batch afresh.
-    pool: int = 0
-    #: With `pool`: start the global projector's first layer from the embedding head.
-    seed_projector: bool = False
-    #: Give the decoder the alignment loss's targets in place of the projectors' output.
-    words_only: bool = False
-
-    def __post_init__(self) -> None:
-        _choose("train", self.train, *PRETRAINING, "projectors", "lora", "layers", "all")
-        _choose("optimizer", self.optimizer, "adamw", "muon")
-        counts = self.batch, self.micro_batch, self.checkpoint_every
-        labelled = self.validate, self.scan_share, self.warp_share, self.blends, self.pool
-        problems = {
-            "needs positive step and batch counts": min(self.steps or self.epochs, *counts) <= 0,
-            "needs steps or epochs, not both": self.steps and self.epochs,
-            "needs records = true for epochs, corpus or shard": not self.records
-            and (self.epochs or self.corpus or self.shard),
-            "has a setting that records rule out": self.records
-            and (any(labelled) or self.words_only or self.train in PRETRAINING),
-            'needs both train = "layers" and layers, or none': (self.train == "layers")
-            != bool(self.layers),
-            'needs train = "encoder" to validate': self.validate and self.train != "encoder",
-            "needs a decoder to train on words only": self.words_only
-            and self.train in (*PRETRAINING, "projectors"),
-            "needs a pool to seed the projector": self.seed_projector and not self.pool,
-            "cannot shard under Muon": self.shard and self.optimizer == "muon",
-            "gives both losses a weight of 0": not (self.language_weight or self.alignment_weight),
-        }
-        for problem, found in problems.items():
-            if found:
-                raise RecipeError(f"stage {self.name} {problem}")
 
 
 @dataclass(frozen=True)
@@ -141,9 +51,9 @@ class Recipe:
     nonsense_share: float = 0.0
 
     def __post_init__(self) -> None:
-        _choose("style", self.style, *STYLES)
-        _choose("subset", self.subset, "all", "whole", "parts")
-        _choose("precision", self.precision, "bfloat16", "float32")
+        check_choice("style", self.style, *STYLES)
+        check_choice("subset", self.subset, "all", "whole", "parts")
+        check_choice("precision", self.precision, "bfloat16", "float32")
         if bool(self.start) == bool(self.decoder) or (self.start and (self.tower or self.encoder)):
             raise RecipeError("it needs either start, or a decoder with any tower and encoder")
         kinds = {stage.train for stage in self.stages}
@@ -159,12 +69,14 @@ class Recipe:
             raise RecipeError("it needs at least one stage, each with its own name")
 
 
+def parse_recipe(table: dict[str, Any]) -> Recipe:
+    return Recipe([read_stage(stage) for stage in table.pop("stage", [])], **table)
+
+
 def read_recipe(source: str | Path) -> Recipe:
     """Read a TOML file, or the packaged recipe of that name."""
     try:
-        table = _read_table(source)
-        stages = [Stage(**stage) for stage in table.pop("stage", [])]
-        return Recipe(stages=stages, **table)
+        return parse_recipe(_read_table(source))
     except RecursionError:
         raise RecipeError(f"{source} is not a valid recipe: it extends itself.") from None
     except (TypeError, ValueError) as error:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import MISSING, asdict, fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +10,34 @@ import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 
+from ..common.atomic import replace_text
+from ..corpus.shards import shard_splits
+from ..model.checkpoint import locate
 from ..model.export import write_model
+from ..model.fingerprint import model_fingerprint
 from ..model.modeling import ShapeChatModel
 from .building import first_configs, stage_model
 from .calibrate import calibrate
+from .data.conversations import LabelConversations, RecordConversations
 from .data.labelled import LabelledObjects
 from .data.sampler import AugmentingSampler
 from .data.stream import RecordStream
 from .loop import Objective, optimise
 from .memory import check_memory
 from .objectives.encoder import pretraining_objective
-from .objectives.instruct import instruction_objective
 from .objectives.parts import parts_objective
-from .objectives.supervised import stored_objective
+from .objectives.supervised import supervised_objective
 from .parallel import gather_shards, shard_layers
-from .recipe import Recipe, RecipeError, Stage
+from .preflight import check_stage
+from .recipe import Recipe, parse_recipe
+from .stages import EncoderStage, LabelStage, PartsStage, RecipeError, RecordStage, Stage
 
 
 def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
     """Train the stages that `out` does not hold yet, and return the last one's folder."""
+    folders = [corpus / s.corpus if isinstance(s, RecordStage) else None for s in recipe.stages]
+    for folder in set(folders):
+        shard_splits(folder or corpus, recipe.test_shards)  # before any download
     # accelerate keeps its precision in process-wide state.
     AcceleratorState._reset_state()
     precision = "bf16" if recipe.precision == "bfloat16" else "no"
@@ -36,83 +45,75 @@ def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
     text, tower = first_configs(recipe)
     for stage in recipe.stages:
         if not (out / stage.name).exists():
-            _check_processes(stage, accelerator.num_processes)
+            check_stage(text, tower, stage, accelerator.num_processes)
             check_memory(text, tower, recipe, stage, accelerator)
 
-    labelled = any(not stage.records for stage in recipe.stages)
-    material = LabelledObjects(recipe, corpus, bool(tower.parts)) if labelled else None
-    streams = {
-        name: RecordStream(corpus / name, recipe.subset, recipe.seed, recipe.test_shards)
-        for name in {stage.corpus for stage in recipe.stages if stage.records}
+    datasets = {
+        folder: RecordStream(folder, recipe.subset, recipe.seed, recipe.test_shards)
+        if folder
+        else LabelledObjects(recipe, corpus, tower.parts)
+        for folder in set(folders)
     }
-    settings = asdict(recipe)
-    if material:
-        settings |= {"objects": len(material.objects), "labels": material.labels}
-    out.mkdir(parents=True, exist_ok=True)
+    starts = filter(None, [recipe.start, recipe.decoder, recipe.encoder])
+    inputs: dict[str, Any] = {"weights": [model_fingerprint(locate(name)) for name in starts]}
     previous: Path | None = None
-    for count, stage in enumerate(recipe.stages, 1):
-        source = streams[stage.corpus] if stage.records else material
-        assert source is not None
-        if isinstance(source, RecordStream):
-            settings |= {f"{stage.name} records": len(source)}
-            steps = stage.steps or math.ceil(stage.epochs * len(source) / stage.batch)
+    for count, (stage, folder) in enumerate(zip(recipe.stages, folders, strict=True), 1):
+        dataset = datasets[folder]
+        inputs[f"{stage.name} data"] = dataset.digest
+        if isinstance(dataset, LabelledObjects):
+            inputs |= {"objects": len(dataset.objects), "labels": dataset.labels}
+        elif isinstance(stage, RecordStage):
+            inputs[f"{stage.name} records"] = len(dataset)
+            steps = stage.steps or math.ceil(stage.epochs * len(dataset) / stage.batch)
             stage = replace(stage, steps=steps, epochs=0)
         with accelerator.main_process_first():
-            so_far = {"stages": settings["stages"][:count]}
-            _claim(out, settings | so_far, accelerator.is_main_process)
+            _claim(out, recipe, count, inputs, accelerator.is_main_process)
         if not (out / stage.name).exists():
-            _run_stage(recipe, stage, source, previous, out, accelerator)
+            _run_stage(recipe, stage, dataset, previous, out, accelerator)
         previous = out / stage.name
     return out / recipe.stages[-1].name
 
 
-def _check_processes(stage: Stage, processes: int) -> None:
-    if processes > 1 and not stage.records:
-        raise RecipeError(f"Stage {stage.name} has no records, so it runs without a launcher.")
-    if stage.batch % processes:
-        raise RecipeError(
-            f"Stage {stage.name}'s batch does not divide between {processes} processes."
-        )
-
-
-def _claim(out: Path, settings: dict[str, Any], writes: bool) -> None:
-    """Keep work done under other settings from passing for that of the last of their stages."""
-    name = settings["stages"][-1]["name"]
+def _claim(out: Path, recipe: Recipe, count: int, inputs: dict[str, Any], writes: bool) -> None:
+    """Keep work done with other settings, weights or data from passing for stage `count`'s."""
+    name, stages = recipe.stages[count - 1].name, asdict(recipe)["stages"]
     record = out / f"{name}.settings.json"
-    if (out / name).exists() or (out / f"{name}.resume").exists():
-        if not record.exists() or _unusual(json.loads(record.read_text())) != _unusual(settings):
-            raise RecipeError(f"{out} holds a stage {name} from another recipe or corpus.")
-    elif writes:
-        record.write_text(json.dumps(settings))
-
-
-def _unusual(settings: dict[str, Any], kind: type = Recipe) -> dict[str, Any]:
-    """Without those at their defaults, so that a record made before they existed still agrees."""
-    defaults = {
-        f.name: f.default if f.default_factory is MISSING else f.default_factory()
-        for f in fields(kind)
-    }
-    kept = {name: value for name, value in settings.items() if value != defaults.get(name, MISSING)}
-    return kept | {"stages": [_unusual(stage, Stage) for stage in settings.get("stages", ())]}
+    if not ((out / name).exists() or (out / f"{name}.resume").exists()):
+        if writes:
+            replace_text(record, json.dumps(asdict(recipe) | {"stages": stages[:count]} | inputs))
+        return
+    try:
+        then = json.loads(record.read_bytes())
+        settings = {each.name: then[each.name] for each in fields(Recipe) if each.name in then}
+        settings["stage"] = settings.pop("stages") + stages[count:]
+        same = parse_recipe(settings) == recipe and all(
+            then.get(k, v) == v for k, v in inputs.items()
+        )
+    except (FileNotFoundError, KeyError, TypeError, ValueError):
+        same = False
+    if not same:
+        raise RecipeError(
+            f"{out} holds a stage {name} from another recipe, model or corpus; use another --out."
+        )
 
 
 def _run_stage(
     recipe: Recipe,
     stage: Stage,
-    source: RecordStream | LabelledObjects,
+    dataset: RecordStream | LabelledObjects,
     previous: Path | None,
     out: Path,
     accelerator: Accelerator,
 ) -> None:
     model, tokenizer = stage_model(recipe, stage, previous)
-    if sharded := stage.shard and accelerator.num_processes > 1:
+    if sharded := isinstance(stage, RecordStage) and stage.shard and accelerator.num_processes > 1:
         shard_layers(model.language_model.model.layers, accelerator)
     torch.nn.Module.to(model, accelerator.device)
-    objective = _objective(model, tokenizer, source, recipe, stage, accelerator)
+    objective = _objective(model, tokenizer, dataset, recipe, stage, accelerator)
     optimise(model, objective, stage, accelerator, recipe.seed, out)
-    if stage.validate and isinstance(source, LabelledObjects):
-        report = calibrate(model.tower, source.validation, source.meanings)
-        (out / f"{stage.name}.validation.json").write_text(json.dumps(report))
+    if isinstance(stage, EncoderStage) and stage.validate and isinstance(dataset, LabelledObjects):
+        report = calibrate(model.tower, dataset.validation, dataset.meanings)
+        replace_text(out / f"{stage.name}.validation.json", json.dumps(report))
 
     trained = gather_shards({name: p for name, p in model.named_parameters() if p.requires_grad})
     if accelerator.is_main_process:
@@ -131,19 +132,21 @@ def _run_stage(
 def _objective(
     model: ShapeChatModel,
     tokenizer: Any,
-    source: RecordStream | LabelledObjects,
+    dataset: RecordStream | LabelledObjects,
     recipe: Recipe,
     stage: Stage,
     accelerator: Accelerator,
 ) -> Objective:
-    if isinstance(source, RecordStream):
-        return stored_objective(model, tokenizer, source, recipe, stage, accelerator)
-    sampler = AugmentingSampler(source.seen_by(stage), model.tower.config, recipe, stage.scan_share)
-    if stage.train == "encoder":
-        pictured = source.pictured(accelerator)
-        return pretraining_objective(
-            model.tower, sampler, source.labels, pictured, stage, accelerator
-        )
-    if stage.train == "parts":
+    if isinstance(dataset, RecordStream):
+        assert isinstance(stage, RecordStage)
+        records = RecordConversations(model.tower, dataset, recipe, stage, accelerator)
+        return supervised_objective(model, tokenizer, records, stage, accelerator)
+    assert isinstance(stage, EncoderStage | PartsStage | LabelStage)
+    objects = dataset.seen_by(stage)
+    sampler = AugmentingSampler(objects, model.tower.config, recipe, stage.scan_share)
+    if isinstance(stage, EncoderStage):
+        return pretraining_objective(model.tower, sampler, dataset, stage, accelerator)
+    if isinstance(stage, PartsStage):
         return parts_objective(model.tower, sampler, stage, accelerator)
-    return instruction_objective(model, tokenizer, sampler, recipe, stage, accelerator)
+    composed = LabelConversations(model, sampler, recipe, stage, accelerator)
+    return supervised_objective(model, tokenizer, composed, stage, accelerator)

@@ -1,1 +1,0 @@
-"""Records written by a language model."""

@@ -13,9 +13,9 @@ from ...shapes.render.pictures import png_url
 from ...shapes.render.splat import splat_views
 from ..appearance import measure_appearance
 from ..endpoint import Messages, say
+from ..objects import CorpusObject, PartLabel
 from ..records import Record, tidy_record
 from ..replies import Form
-from ..shards import Entry
 
 WHOLE_QUESTIONS = (
     "What is this object, and what is it for?",
@@ -91,30 +91,31 @@ class Annotation(Form):
         return self
 
 
-def facts(entry: Entry, points: np.ndarray) -> str:
+def facts(item: CorpusObject) -> str:
     """What was given about an object, and what can be measured."""
-    size = np.array(entry.size) if entry.size else np.ptp(points[:, :3], axis=0)
+    points = item.points
+    size = np.array(item.size) if item.size else np.ptp(points[:, :3], axis=0)
     length, depth, height = np.array([max(size[:2]), min(size[:2]), size[2]]) / size.max()
-    appearance = measure_appearance(points, entry.has_color)
+    appearance = measure_appearance(points, item.has_color)
     lines = {
-        "Kind": entry.label,
-        "Caption": entry.caption,
+        "Kind": item.label,
+        "Caption": item.caption,
         "Form": appearance.form,
         "Proportions": f"length {length:.2f}, depth {depth:.2f}, height {height:.2f}",
-        "Main colour": appearance.color if entry.has_color else "unknown",
-        "Parts": "; ".join(_describe_parts(entry.parts, points[:, 2])),
+        "Main colour": appearance.color if item.has_color else "unknown",
+        "Parts": "; ".join(_describe_parts(item.parts + item.unplaced_parts, points[:, 2])),
     }
     return "\n".join(f"{name}: {value}" for name, value in lines.items() if value)
 
 
 def annotation_prompt(
-    entry: Entry, points: np.ndarray, question: str, known: Sequence[Record], views: int
+    item: CorpusObject, question: str, known: Sequence[Record], views: int
 ) -> Messages:
     """`known` are earlier answers about the object, and `views` the number of pictures to send."""
     answers = [f"Known: {r.question} {r.conclusion}" for r in known[:_MOST_KNOWN_ANSWERS]]
-    content: Any = "\n".join([facts(entry, points), *answers, f"Question: {question}"])
+    content: Any = "\n".join([facts(item), *answers, f"Question: {question}"])
     if views:
-        urls = map(png_url, splat_views(points, views, _VIEW_SIDE))
+        urls = map(png_url, splat_views(item.points, views, _VIEW_SIDE))
         pictures = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
         content = [*pictures, {"type": "text", "text": content}]
     return [
@@ -125,16 +126,16 @@ def annotation_prompt(
     ]
 
 
-def _describe_parts(parts: list[dict[str, Any]], heights: np.ndarray) -> list[str]:
+def _describe_parts(parts: Sequence[PartLabel], heights: np.ndarray) -> list[str]:
     """Such as "drawer x 2 (slides, low, halfway up)"."""
     levels: dict[tuple[str, str | None], list[str]] = defaultdict(list)
     thirds = heights.min() + np.ptp(heights) * np.array([1, 2]) / 3
     for part in parts:
         level = ""
-        if box := part.get("bbox"):
-            third = int(np.searchsorted(thirds, (box[0][2] + box[1][2]) / 2))
+        if part.box is not None:
+            third = int(np.searchsorted(thirds, part.box[:, 2].mean()))
             level = ("low", "halfway up", "high")[third]
-        levels[part["name"], part.get("joint")].append(level)
+        levels[part.name, part.joint].append(level)
     described = []
     for (name, joint), found in levels.items():
         notes = ", ".join(filter(None, [_MOTIONS.get(joint or ""), *dict.fromkeys(found)]))

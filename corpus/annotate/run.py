@@ -11,10 +11,10 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from ..endpoint import Endpoint, EndpointError, Messages
-from ..objects import CorpusError
+from ..objects import CorpusError, CorpusObject
 from ..records import Record
 from ..replies import Failure
-from ..shards import Clouds, Entry, read_entries, shard_names
+from ..shards import CloudReader, Shard, shard_names
 from ..splits import seeded_rank
 from ..store import CorpusRecord, append_records, original_records, read_records
 from .prompt import PART_QUESTIONS, WHOLE_QUESTIONS, Annotation, annotation_prompt
@@ -23,7 +23,7 @@ _MOST_FAILURES_IN_A_ROW = 25
 
 
 class _Task(NamedTuple):
-    entry: Entry
+    item: CorpusObject
     subset: str
     question: str
     known: list[Record]
@@ -54,7 +54,7 @@ def annotate_corpus(
     An object gets all of `questions`, or else `per_object` built-in ones, and as many again about
     its parts. `limit` bounds the records asked for in this run.
     """
-    shards, clouds, outcome = shard_names(corpus, split), Clouds(corpus), Outcome()
+    shards, clouds, outcome = shard_names(corpus, split), CloudReader(corpus), Outcome()
     in_a_row = 0
 
     def tasks(tally: Outcome) -> Iterator[_Task]:
@@ -68,21 +68,21 @@ def annotate_corpus(
             for stored in read_records(corpus, shard):
                 if not stored.record.steps and not stored.turn:
                     known[stored.object].append(stored.record)
-            for entry in read_entries(corpus, shard).values():
-                answers = [r for r in known[entry.id] if r.conclusion != entry.caption]
-                if not (entry.label or entry.caption or entry.parts or answers or views):
+            for item in Shard(corpus, shard).values():
+                answers = [r for r in known[item.id] if r.conclusion != item.caption]
+                parts = item.parts + item.unplaced_parts
+                if not (item.label or item.caption or parts or answers or views):
                     tally.unknown += 1
                     continue
-                for subset, question in _questions(entry, questions, per_object):
-                    if (entry.id, question) in done:
+                for subset, question in _questions(item, questions, per_object):
+                    if (item.id, question) in done:
                         tally.already += 1
                     else:
-                        yield _Task(entry, subset, question, answers)
+                        yield _Task(item, subset, question, answers)
 
     def requests() -> Iterator[tuple[_Task, Messages]]:
         for task in islice(tasks(Outcome()), limit):
-            points = clouds.points(task.entry)
-            yield task, annotation_prompt(task.entry, points, task.question, task.known, views)
+            yield task, annotation_prompt(clouds.load(task.item), task.question, task.known, views)
 
     def receive(task: _Task, reply: Annotation | Failure) -> None:
         nonlocal in_a_row
@@ -94,8 +94,8 @@ def annotate_corpus(
                 raise EndpointError(f"Stopped after {in_a_row} failures in a row: {reply.cause}.")
             return
         record = reply.record(task.question)
-        stored = CorpusRecord(task.entry.id, task.subset, record, endpoint.model)
-        append_records(corpus, task.entry.shard, [stored])
+        stored = CorpusRecord(task.item.id, task.subset, record, endpoint.model)
+        append_records(corpus, task.item.shard, [stored])
         outcome.written, in_a_row = outcome.written + 1, 0
 
     try:
@@ -108,12 +108,13 @@ def annotate_corpus(
     return outcome
 
 
-def _questions(entry: Entry, own: Sequence[str], count: int) -> list[tuple[str, str]]:
+def _questions(item: CorpusObject, own: Sequence[str], count: int) -> list[tuple[str, str]]:
     """(subset, question). A greater `count` keeps the questions of a smaller one."""
 
     def pick(choices: Sequence[str]) -> list[str]:
-        return sorted(set(choices), key=lambda text: seeded_rank(0, entry.id, text))[:count]
+        return sorted(set(choices), key=lambda text: seeded_rank(0, item.id, text))[:count]
 
     whole = list(dict.fromkeys(text.strip() for text in own)) or pick(WHOLE_QUESTIONS)
-    about_parts = [text.format(part=p["name"]) for p in entry.parts for text in PART_QUESTIONS]
+    parts = item.parts + item.unplaced_parts
+    about_parts = [text.format(part=part.name) for part in parts for text in PART_QUESTIONS]
     return [("whole", text) for text in whole] + [("parts", text) for text in pick(about_parts)]

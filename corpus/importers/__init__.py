@@ -1,1 +1,0 @@
-"""Folders and public datasets, as the input of `build_corpus`."""

@@ -4,15 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ...shapes.errors import Unreadable, printable
+from ...shapes.files.folders import visible_files
 from ...shapes.geometry import Mesh
 from ...shapes.readers.safe_xml import Node, parse_xml
-from ...shapes.readers.transforms import walk
+from ...shapes.readers.scene_graph import walk
 from ..build import Dataset
-from ..items import Item, PartLabel, read_file
-from ..objects import CorpusError
-from ..turns import rotation
+from ..objects import CorpusError, CorpusObject, PartLabel
+from ..shape_file import ShapeFile, read_file
 from .labels import box_corners
 from .lookup import name_as_words
 from .tables import json_rows
@@ -25,7 +26,7 @@ _JOINTS = {"hinge": "revolute", "revolute": "revolute", "slider": "prismatic", "
 
 def gapartnet_dataset(folder: Path) -> Dataset:
     dataset = Dataset()
-    assets = sorted(path.parent for path in folder.rglob(_ANNOTATIONS))
+    assets = sorted(path.parent for path in visible_files(folder) if path.name == _ANNOTATIONS)
     if not assets:
         raise CorpusError(f"{folder} holds no GAPartNet asset, which has a {_ANNOTATIONS}.")
     for asset in assets:
@@ -37,9 +38,8 @@ def gapartnet_dataset(folder: Path) -> Dataset:
         except (AttributeError, KeyError, TypeError, ValueError):
             dataset.skipped.append(f"{name}: its {_ANNOTATIONS} or meta.json is damaged.")
             continue
-        dataset.items.append(
-            Item(name, name, asset / _MODEL, label, parts=parts, reader=_read_urdf)
-        )
+        item = CorpusObject(name, name, label, parts=parts)
+        dataset.files.append(ShapeFile(item, asset / _MODEL, reader=_read_urdf))
     return dataset
 
 
@@ -89,7 +89,7 @@ def _mesh_path(asset: Path, name: str) -> Path:
 def _origin(node: Node) -> np.ndarray:
     matrix = np.eye(4)
     if (origin := node.find("origin")) is not None:
-        matrix[:3, :3] = rotation(_triple(origin, "rpy", 0))
+        matrix[:3, :3] = Rotation.from_euler("xyz", _triple(origin, "rpy", 0)).as_matrix()
         matrix[:3, 3] = _triple(origin, "xyz", 0)
     return matrix
 

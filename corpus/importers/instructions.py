@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from ...common.reasoning import THINK_CLOSE, THINK_OPEN, split_reply
 from ..build import Dataset
-from ..items import Item
-from ..objects import CorpusError
+from ..objects import CorpusError, CorpusObject
 from ..records import Record, sentences, tidy_record
+from ..shape_file import ShapeFile
 from ..store import CorpusRecord
-from ..turns import rotation
-from .lookup import ShapeFiles, name_as_words, without_suffix
+from .lookup import FileLookup, name_as_words, without_suffix
 from .tables import json_rows
 
 #: ShapeLLM names a GAPartNet cloud by category, asset, pose and camera, as in Box_100129_0_0.
@@ -49,8 +50,8 @@ def instruction_dataset(
 
     With `unmarked`, all but the last paragraph of a reply without markers is its reasoning.
     """
-    files, everything = ShapeFiles(clouds), list(dict.fromkeys([*test, *paths]))
-    items: dict[str, Item] = {}
+    files, everything = FileLookup(clouds), list(dict.fromkeys([*test, *paths]))
+    items: dict[str, ShapeFile] = {}
     skipped: list[str] = []
     for path in everything:
         counts: Counter[str] = Counter()
@@ -58,14 +59,15 @@ def instruction_dataset(
         for number, row in json_rows(path):
             try:
                 talk = _conversation(row, unmarked)
-                item = items.get(talk.object) or _item(talk, clouds, files)
+                file = items.get(talk.object) or _shape_file(talk, clouds, files)
             except ValueError as error:
                 counts[cause := str(error).rstrip(".")] += 1
                 firsts.setdefault(cause, number)
                 continue
-            caption = item.caption or (talk.records[0].conclusion if talk.is_caption else None)
-            split = item.split or ("test" if path in test else None)
-            items[item.id] = replace(item, caption=caption, split=split, up=up)
+            caption = file.item.caption or (talk.records[0].conclusion if talk.is_caption else None)
+            split = file.split or ("test" if path in test else None)
+            item = replace(file.item, caption=caption)
+            items[item.id] = replace(file, item=item, split=split, up=up)
         skipped += [
             f"Left out {count:,} of {path.name}'s records, from record {firsts[cause]}: {cause}."
             for cause, count in counts.items()
@@ -75,14 +77,12 @@ def instruction_dataset(
     return Dataset(list(items.values()), _records(everything, unmarked), skipped)
 
 
-def split_reply(text: str, unmarked: bool = False) -> tuple[list[str] | None, str]:
+def parse_reply(text: str, unmarked: bool = False) -> tuple[list[str] | None, str]:
     """The three steps, if there is any reasoning, and the conclusion."""
-    reasoning, marker, conclusion = text.rpartition("</think>")
-    if unmarked and not marker:
-        *earlier, conclusion = re.split(r"\n\s*\n", text.strip())
-        reasoning = "\n\n".join(earlier)
+    style = "tagged" if THINK_CLOSE in text else "unmarked" if unmarked else "none"
+    reasoning, conclusion = split_reply(re.sub(r"\n\s*\n", "\n\n", text), style)
     conclusion = re.sub("</?answer>", "", conclusion)
-    if not (reasoning := reasoning.replace("<think>", "").strip()):
+    if not (reasoning := reasoning.replace(THINK_OPEN, "").strip()):
         return None, conclusion
     for boundary in _STEP_HEADING, r"\n\s*\n", r"\n":
         if len(steps := [s for s in re.split(boundary, reasoning) if s.strip()]) == 3:
@@ -107,21 +107,21 @@ def _conversation(row: Any, unmarked: bool) -> _Conversation:
         raise ValueError("its turns do not alternate between human and gpt")
     records = [
         # ShapeLLM's alignment records may ask nothing but <point>.
-        tidy_record(question.strip() or "Describe this object.", *split_reply(reply, unmarked))
+        tidy_record(question.strip() or "Describe this object.", *parse_reply(reply, unmarked))
         for question, reply in zip(texts[::2], texts[1::2], strict=True)
     ]
     kind = row.get("conversation_type", "simple_description" if "object_id" in row else None)
     return _Conversation(str(cloud), (x, y, z), records, kind == "simple_description")
 
 
-def _item(talk: _Conversation, clouds: Path, files: ShapeFiles) -> Item:
+def _shape_file(talk: _Conversation, clouds: Path, files: FileLookup) -> ShapeFile:
     if not (found := files.find(talk.cloud) or files.find(f"{talk.cloud}_8192")):
         raise ValueError(f"its cloud is not in {clouds}")
     name = without_suffix(talk.cloud)
     view = _GAPARTNET_VIEW.fullmatch(name)
     family, label = (view[1], name_as_words(view[2])) if view else (name, None)
-    turn = rotation(np.radians(talk.degrees)) if any(talk.degrees) else None
-    return Item(talk.object, family, clouds / found[0], label, turn=turn)
+    turn = Rotation.from_euler("xyz", talk.degrees, True).as_matrix() if any(talk.degrees) else None
+    return ShapeFile(CorpusObject(talk.object, family, label), clouds / found[0], turn=turn)
 
 
 def _records(paths: Sequence[Path], unmarked: bool) -> Iterator[CorpusRecord]:

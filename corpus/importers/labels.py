@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...shapes import UP_AXES
-from ..items import JOINTS, PartLabel
-from ..objects import CorpusError
+from ...shapes.readers.tables import header_delimiters
+from ..objects import JOINTS, CorpusError, PartLabel
 from ..splits import SPLITS
-from .tables import csv_rows, json_rows, text_lines
+from .tables import csv_rows, json_rows, open_table
 
 #: Each column's headings, in order of preference.
 _HEADINGS = {
@@ -29,7 +29,7 @@ _MOST_TITLE_LINES = 30
 
 
 def read_labels(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each row's name for a file, and the fields of `Item` that the row fills in."""
+    """Each row's name for a file, and the fields that the row fills in."""
     is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
     for number, row in json_rows(path) if is_json else _csv_records(path):
         try:
@@ -68,9 +68,12 @@ def _csv_records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def _find_header(path: Path) -> tuple[int, str]:
-    for number, line in enumerate(islice(text_lines(path), _MOST_TITLE_LINES), 1):
-        for delimiter in ",;\t|":
-            if "file" in (columns := _columns(line.split(delimiter))) and len(columns) > 1:
+    def is_header(cells: list[str]) -> bool:
+        return "file" in (columns := _columns(cells)) and len(columns) > 1
+
+    with open_table(path) as file:
+        for number, line in enumerate(islice(file, _MOST_TITLE_LINES), 1):
+            for delimiter in filter(None, header_delimiters(line, is_header)):
                 return number, delimiter
     others = ", ".join(list(_HEADINGS)[1:])
     raise CorpusError(f"{path} needs a header with a column named file, and any of {others}.")
@@ -120,11 +123,11 @@ def _part(part: dict[str, Any]) -> PartLabel:
 
 
 def box_corners(box: Any) -> np.ndarray:
-    """[corners, 3], from two opposite corners or all eight."""
+    """The least and greatest corner, from two opposite corners or all eight."""
     try:
         corners = np.array(box, dtype=np.float64).reshape(-1, 3)
     except (TypeError, ValueError):
         corners = np.empty((0, 3))
     if len(corners) < 2 or not np.isfinite(corners).all():
         raise ValueError("a part's box is not a list of corners, each x, y and z")
-    return corners
+    return np.array([corners.min(0), corners.max(0)])

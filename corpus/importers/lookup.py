@@ -7,23 +7,13 @@ from collections import defaultdict
 from pathlib import Path
 
 from ...shapes import SUFFIXES
+from ...shapes.files.folders import find_shapes
 from ..objects import CorpusError
 
 
-class ShapeFiles:
+class FileLookup:
     def __init__(self, folder: Path, *, ignore: Path | None = None) -> None:
-        if not folder.is_dir():
-            raise CorpusError(f"{folder} is not a folder.")
-        found = (
-            path.relative_to(folder)
-            for path in folder.rglob("*")
-            if path.suffix.lower() in SUFFIXES and not path.is_dir()
-            if not (ignore and path.name == ignore.name and path.samefile(ignore))
-        )
-        #: Paths within the folder, with forward slashes. Hidden files and folders are left out.
-        self.names = sorted(p.as_posix() for p in found if not any(s[0] == "." for s in p.parts))
-        if not self.names:
-            raise CorpusError(f"{folder} holds no 3D files.")
+        self.names = find_shapes(folder, ignore=ignore)
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         for name in self.names:
             self._by_stem[posixpath.basename(without_suffix(_plain(name)))].append(name)

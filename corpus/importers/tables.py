@@ -3,35 +3,31 @@
 import codecs
 import csv
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import ijson
 
+from ...shapes.readers.tables import open_text, read_rows
 from ..objects import CorpusError
+
+
+@contextmanager
+def open_table(path: Path) -> Iterator[TextIO]:
+    try:
+        with open_text(path.open("rb")) as file:
+            yield file
+    except UnicodeError:
+        raise CorpusError(f"{path} is not UTF-8 text; save it as CSV UTF-8.") from None
+    except csv.Error as line:
+        raise CorpusError(f"Line {line} of {path} has a quotation mark out of place.") from None
 
 
 def csv_rows(path: Path, delimiter: str = ",") -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with the number of its first line."""
-    reader = csv.reader(text_lines(path), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error:
-        raise CorpusError(f"Line {line} of {path} has a quotation mark out of place.") from None
-
-
-def text_lines(path: Path) -> Iterator[str]:
-    with path.open("rb") as file:
-        wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    try:
-        with path.open(encoding="utf-16" if wide else "utf-8-sig", newline="") as file:
-            yield from file
-    except UnicodeError:
-        raise CorpusError(f"{path} is not UTF-8 text; save it as CSV UTF-8.") from None
+    with open_table(path) as file:
+        yield from (row for row in read_rows(file, delimiter) if any(row[1]))
 
 
 def json_rows(path: Path) -> Iterator[tuple[int, Any]]:

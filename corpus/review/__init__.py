@@ -1,1 +1,0 @@
-"""Records checked by a person."""

@@ -9,7 +9,7 @@ from gradio.themes import Default
 from ...shapes.render.pictures import contact_sheet
 from ..annotate.prompt import facts
 from ..records import tidy_record
-from ..shards import Clouds, entry_for, read_entries
+from ..shards import CloudReader, Shard
 from ..store import DECISIONS
 from .session import Review
 
@@ -18,13 +18,12 @@ _VIEW_SIDE = 256
 
 
 def build_page(review: Review) -> gr.Blocks:
-    clouds = Clouds(review.corpus)
+    clouds = CloudReader(review.corpus)
 
     def show(place: int) -> list[Any]:
         (shard, original), stored = review.sample[place], review.current(place)
         try:
-            entry = entry_for(read_entries(review.corpus, shard), shard, stored.object)
-            points = clouds.points(entry)
+            item = clouds.load(Shard(review.corpus, shard)[stored.object])
         except ValueError as error:
             raise _error(str(error)) from None
         decisions, total = review.decisions(), len(review.sample)
@@ -32,10 +31,10 @@ def build_page(review: Review) -> gr.Blocks:
         seen = "All" if decisions.total() == total else f"{decisions.total():,} of"
         status = f"Record {place + 1:,} is {stored.review or 'not yet reviewed'}. "
         status += f"{seen} {total:,} reviewed: {tally}."
-        about = f"Object: {entry.id}\nWritten by: {stored.source}\n{facts(entry, points)}"
+        about = f"Object: {item.id}\nWritten by: {stored.source}\n{facts(item)}"
         record = stored.record
         texts = [record.question, *(record.steps or ("", "", "")), record.conclusion]
-        return [original.key, status, contact_sheet(points, _VIEW_SIDE), about, *texts]
+        return [original.key, status, contact_sheet(item.points, _VIEW_SIDE), about, *texts]
 
     def place_of(key: str) -> int:
         if key not in review.places:

@@ -1,10 +1,8 @@
 """Kitchen and laundry machines."""
 
-from functools import partial
-
-from .chance import Paint
+from ...shapes.modelling import CORNERS, SIDES, Paint, around, steps
 from .fittings import Fronts, carcass, knobs, legs, loop_handle
-from .sketch import CORNERS, SIDES, Builders, Sketch, around, steps
+from .sketch import Sketch, builds
 
 
 def _body(s: Sketch, w: float, d: float, h: float) -> tuple[Fronts, Paint]:
@@ -19,18 +17,13 @@ def _panel(s: Sketch, w: float, z: tuple[float, float], paint: Paint, dials: int
         knobs(s, w * 0.9 if dials > 2 else (0.05, w * 0.45), sum(z) / 2, dials, s.u(0.015, 0.028))
 
 
+@builds("refrigerator", weight=4)
 def refrigerator(s: Sketch) -> None:
     style = s.pick("single", "stacked", "stacked", "stacked", "side by side", "freezer drawer")
-    w, d, h = (
-        s.u(0.8, 0.95) if style == "side by side" else s.u(0.55, 0.8),
-        s.u(0.55, 0.72),
-        s.u(0.85 if style == "single" else 1.4, 2),
-    )
-    (fronts, paint), side, split = (
-        _body(s, w, d, h),
-        s.pick(*SIDES),
-        h * s.pick(s.u(0.3, 0.42), s.u(0.62, 0.75)),
-    )
+    w, d = s.u(0.8, 0.95) if style == "side by side" else s.u(0.55, 0.8), s.u(0.55, 0.72)
+    h = s.u(0.85 if style == "single" else 1.4, 2)
+    (fronts, paint), side = _body(s, w, d, h), s.pick(*SIDES)
+    split = h * s.pick(s.u(0.3, 0.42), s.u(0.62, 0.75))
     if style == "single":
         fronts.door(w, (0.05, h), side)
     elif style == "stacked":
@@ -45,12 +38,11 @@ def refrigerator(s: Sketch) -> None:
         s.box(w - 0.04, (0.05, d), around(z, 0.01), paint)
 
 
+@builds("stove", weight=3)
+@builds("oven", hob=False)
 def stove(s: Sketch, hob: bool = True) -> None:
-    w, d, h = (
-        s.pick(0.6, s.u(0.5, 0.95)),
-        s.u(0.52, 0.66),
-        s.u(0.82, 0.92) if hob else s.u(0.45, 0.7),
-    )
+    w, d = s.pick(0.6, s.u(0.5, 0.95)), s.u(0.52, 0.66)
+    h = s.u(0.82, 0.92) if hob else s.u(0.45, 0.7)
     (fronts, paint), low = _body(s, w, d, h), s.pick(0.05, 0.2) if hob else 0.01
     fronts.door(w, (low, h - 0.12), 0, s.dark() if s.p(0.8) else None)
     if low > 0.1:
@@ -66,6 +58,7 @@ def stove(s: Sketch, hob: bool = True) -> None:
             s.box(w, (d - 0.05, d), (h, h + s.u(0.05, 0.2)), paint)
 
 
+@builds("microwave", weight=2)
 def microwave(s: Sketch) -> None:
     w, d, h = s.u(0.45, 0.62), s.u(0.3, 0.44), s.u(0.25, 0.36)
     (fronts, paint), split = _body(s, w, d, h), w * s.u(0.2, 0.32)
@@ -78,6 +71,7 @@ def microwave(s: Sketch) -> None:
         legs(s, w * 0.9, d * 0.85, 0.012, s.dark(), 0.03)
 
 
+@builds("washing machine")
 def washing_machine(s: Sketch) -> None:
     w, d, h, r, paint = 0.6, s.u(0.48, 0.66), s.u(0.8, 0.92), s.u(0.16, 0.24), s.casing()
     s.box(w, (0, d), (0, h), paint)
@@ -95,6 +89,7 @@ def washing_machine(s: Sketch) -> None:
             s.shell([r, r], [-d * 0.7, 0], 0, s.grey())
 
 
+@builds("dishwasher")
 def dishwasher(s: Sketch) -> None:
     w, d, h = s.pick(0.45, 0.6, 0.6), s.u(0.55, 0.62), s.u(0.8, 0.88)
     fronts, paint = _body(s, w, d, h)
@@ -104,26 +99,19 @@ def dishwasher(s: Sketch) -> None:
         s.tray(w - 0.08, (0.04, d - 0.04), (z, z + 0.12), 0, s.grey())
 
 
+@builds("range hood")
 def range_hood(s: Sketch) -> None:
-    w, d, lip, flue, paint = (
-        s.u(0.6, 1),
-        s.u(0.42, 0.55),
-        s.u(0.03, 0.08),
-        s.u(0.11, 0.16),
-        s.casing(),
-    )
+    w, d, lip, flue = s.u(0.6, 1), s.u(0.42, 0.55), s.u(0.03, 0.08), s.u(0.11, 0.16)
+    paint = s.casing()
     neck = lip + s.pick(0.01, s.u(0.1, 0.35), s.u(0.1, 0.35))
     s.box(w, (-d, 0), (0, lip), paint)
-    s.sheet(
-        [
-            [(-x, 0, z), (-x, -y, z), (x, -y, z), (x, 0, z), (-x, 0, z)]
-            for x, y, z in ((w / 2, d, lip), (flue, flue * 2, neck))
-        ],
-        paint,
-    )
+    outline = ((w / 2, d, lip), (flue, flue * 2, neck))
+    grid = [[(-x, 0, z), (-x, -y, z), (x, -y, z), (x, 0, z), (-x, 0, z)] for x, y, z in outline]
+    s.sheet(grid, paint)
     s.box(flue * 2, (-flue * 2, 0), (neck, neck + s.u(0.15, 0.7)), paint)
 
 
+@builds("toaster")
 def toaster(s: Sketch) -> None:
     w, d, h, slot = s.u(0.14, 0.2), s.u(0.24, 0.34), s.u(0.16, 0.21), s.dark()
     s.soft(w, (0, d), (0, h), s.casing(), s.u(0.12, 0.45))
@@ -136,14 +124,10 @@ def toaster(s: Sketch) -> None:
     knobs(s, w, h * 0.3, s.n(0, 1), 0.014)
 
 
+@builds("coffee maker")
 def coffee_maker(s: Sketch) -> None:
-    w, d, h, paint, power = (
-        s.u(0.17, 0.26),
-        s.u(0.22, 0.32),
-        s.u(0.28, 0.38),
-        s.casing(),
-        s.pick(0, 0.2, 0.35),
-    )
+    w, d, h, paint = s.u(0.17, 0.26), s.u(0.22, 0.32), s.u(0.28, 0.38), s.casing()
+    power = s.pick(0, 0.2, 0.35)
     s.soft(w, d, (0, 0.04), paint, power)
     s.soft(w, (d * 0.1, d / 2), (0, h), paint, power)
     s.soft(w, d, (h * s.u(0.6, 0.75), h), paint, power)
@@ -151,16 +135,3 @@ def coffee_maker(s: Sketch) -> None:
         with s.at(y=-d * 0.2, z=0.04, rz=-90):
             s.shell([0.06, 0.072, 0.05], [0, 0.05, 0.13], 0, s.pick(s.glass, s.dark)())
             loop_handle(s, 0.06, 0.07, 0.045, 0.09, 0.007, s.dark())
-
-
-BUILDERS: Builders = {
-    "refrigerator": refrigerator,
-    "stove": stove,
-    "oven": partial(stove, hob=False),
-    "microwave": microwave,
-    "washing machine": washing_machine,
-    "dishwasher": dishwasher,
-    "range hood": range_hood,
-    "toaster": toaster,
-    "coffee maker": coffee_maker,
-}

@@ -1,15 +1,13 @@
 """Legs, handles, doors and drawers that many kinds of object share."""
 
-from .chance import Paint
-from .sketch import CORNERS, SIDES, Sketch, Span, arc, around, cells, ends, steps
+from ...shapes.modelling import CORNERS, SIDES, Paint, Span, arc, around, cells, ends, steps
+from .sketch import Sketch
 
 
 def legs(s: Sketch, w: float, d: float, h: float, paint: Paint, thick: float = 0.05) -> None:
     """Supports under a centred `w` by `d` top."""
-    t, style = (
-        thick * s.u(0.5, 1.5),
-        s.pick("square", "square", "square", "round", "round", "turned", "sled"),
-    )
+    t = thick * s.u(0.5, 1.5)
+    style = s.pick("square", "square", "square", "round", "round", "turned", "sled")
     x, y = w / 2 - t / 2, d / 2 - t / 2
     splay, taper = s.pick(0, 0, s.u(0, 0.2)) * h, s.u(0.5, 1)
     if style == "sled":
@@ -106,11 +104,8 @@ class Fronts:
     """Matching doors and drawers, mounted on the plane y = 0."""
 
     def __init__(self, s: Sketch, paint: Paint, *, plain: bool = False) -> None:
-        self.s, self.paint, self.metal = (
-            s,
-            s.near(paint),
-            s.pick(s.grey, s.grey, s.dark, s.finish)(),
-        )
+        self.s, self.paint = s, s.near(paint)
+        self.metal = s.pick(s.grey, s.grey, s.dark, s.finish)()
         self.style = s.pick(
             "bar",
             "bar",
@@ -124,11 +119,8 @@ class Fronts:
         self.y = (-thick, 0.0) if plain or s.p(0.7) else (-0.003, thick)
         self.gap = s.pick(0.002, 0.004, s.u(0.004, 0.02))
         self.panelled, self.trays = not plain and s.p(0.3), s.p(0.75)
-        self.grip, self.r, self.level = (
-            s.u(0.08, 0.25),
-            s.u(0.005, 0.012),
-            s.pick(0.5, 0.5, 0.8, s.u(0.2, 0.85)),
-        )
+        self.grip, self.r = s.u(0.08, 0.25), s.u(0.005, 0.012)
+        self.level = s.pick(0.5, 0.5, 0.8, s.u(0.2, 0.85))
 
     def door(self, x: Span, z: Span, side: int, window: Paint | None = None) -> None:
         """The handle is on the left (-1), on the right (1) or along the top (0)."""

@@ -1,33 +1,23 @@
 """What is built into a house: openings, plumbing and stairs."""
 
-from .chance import Paint
+from ...shapes.modelling import SIDES, Paint, arc, around, cells, steps
 from .fittings import handle, legs
 from .seating import rungs
-from .sketch import SIDES, Builders, Sketch, arc, around, cells, steps
+from .sketch import Sketch, builds
 from .storage import cupboard
 
 
+@builds("door", weight=5)
 def door(s: Sketch) -> None:
-    count, h, t, paint, metal = (
-        s.pick(1, 1, 1, 1, 2),
-        s.u(1.95, 2.25),
-        s.u(0.035, 0.07),
-        s.finish(),
-        s.pick(s.grey, s.wood)(),
-    )
-    w, style, rows, level = (
-        s.u(0.7, 1) * count,
-        s.pick("flush", "panelled", "panelled", "glazed"),
-        s.n(1, 4),
-        s.u(0.9, 1.1),
-    )
+    count, h, t, paint = s.pick(1, 1, 1, 1, 2), s.u(1.95, 2.25), s.u(0.035, 0.07), s.finish()
+    metal = s.pick(s.grey, s.wood)()
+    w, style = s.u(0.7, 1) * count, s.pick("flush", "panelled", "panelled", "glazed")
+    rows, level = s.n(1, 4), s.u(0.9, 1.1)
     if s.p(0.8):
         bar = s.u(0.04, 0.12)
         s.frame(w + 2 * bar, s.u(0.07, 0.22), (0, h + bar), bar, s.near(paint), sill=False)
-    grip, pane = (
-        s.pick("lever", "lever", "pull", "bar"),
-        s.glass() if style == "glazed" else s.near(paint),
-    )
+    grip = s.pick("lever", "lever", "pull", "bar")
+    pane = s.glass() if style == "glazed" else s.near(paint)
     for index, (a, b) in enumerate(cells(w, count, 0.003)):
         with s.part("door", "revolute"):
             if style == "flush":
@@ -48,14 +38,10 @@ def door(s: Sketch) -> None:
                         handle(s, grip, 0.3, metal, 0.013)
 
 
+@builds("window")
 def window(s: Sketch) -> None:
-    w, h, t, bar, paint = (
-        s.u(0.5, 1.9),
-        s.u(0.7, 1.7),
-        s.u(0.05, 0.2),
-        s.u(0.03, 0.08),
-        s.pick(s.white, s.finish)(),
-    )
+    w, h, t, bar = s.u(0.5, 1.9), s.u(0.7, 1.7), s.u(0.05, 0.2), s.u(0.03, 0.08)
+    paint = s.pick(s.white, s.finish)()
     s.frame(w, t, h, bar, paint)
     rows, glass = s.pick(1, 1, 2, 3), s.glass()
     for x in cells(w - 2 * bar, max(1, round(w / s.u(0.5, 1)))):
@@ -70,6 +56,7 @@ def window(s: Sketch) -> None:
             handle(s, "bar", 0.12, s.grey())
 
 
+@builds("toilet")
 def toilet(s: Sketch) -> None:
     paint, h, power = s.white() if s.p(0.85) else s.plastic(), s.u(0.38, 0.44), s.pick(1, 1, 0.6)
     with s.at(scale=(1, s.u(1.15, 1.4), 1)):
@@ -115,14 +102,10 @@ def _basin(s: Sketch, w: float, d: float, depth: float, paint: Paint, skirt: boo
     _tap(s, d * 0.45, 0)
 
 
+@builds("sink", weight=3)
 def sink(s: Sketch) -> None:
-    w, d, depth, paint, style = (
-        s.u(0.45, 0.75),
-        s.u(0.38, 0.52),
-        s.u(0.12, 0.2),
-        s.pick(s.white, s.white, s.grey)(),
-        s.pick("wall", "pedestal", "unit", "unit"),
-    )
+    w, d, depth = s.u(0.45, 0.75), s.u(0.38, 0.52), s.u(0.12, 0.2)
+    paint, style = s.pick(s.white, s.white, s.grey)(), s.pick("wall", "pedestal", "unit", "unit")
     if style == "unit":
         wide, layouts = w + s.u(0.06, 0.7), ("door", "door", "drawers", "drawer over door")
         with s.at(y=-d / 2 - 0.03, z=-0.7 - depth):
@@ -141,6 +124,7 @@ def sink(s: Sketch) -> None:
     _basin(s, w, d, depth, paint, s.p(0.25))
 
 
+@builds("bathtub")
 def bathtub(s: Sketch) -> None:
     w, d, h, skirt = s.u(0.7, 0.95), s.u(1.5, 1.9), s.u(0.42, 0.6), s.p(0.55)
     _basin(s, w, d, h, s.white() if s.p(0.85) else s.plastic(), skirt)
@@ -149,14 +133,10 @@ def bathtub(s: Sketch) -> None:
             legs(s, w * 0.55, d * 0.55, 0.13, s.grey(), 0.07)
 
 
+@builds("staircase")
 def staircase(s: Sketch) -> None:
-    count, w, run, paint, style = (
-        s.n(4, 15),
-        s.u(0.8, 1.6),
-        s.u(0.23, 0.32),
-        s.finish(),
-        s.pick("solid", "solid", "open", "open", "spiral"),
-    )
+    count, w, run, paint = s.n(4, 15), s.u(0.8, 1.6), s.u(0.23, 0.32), s.finish()
+    style = s.pick("solid", "solid", "open", "open", "spiral")
     if style == "spiral":
         s.disc(0.06, (0, 2.9), paint)
         for k in range(14):
@@ -167,21 +147,12 @@ def staircase(s: Sketch) -> None:
     rail, length, height = s.near(paint), count * run, count * 0.18
     if style == "solid":
         profile = [((k + 1) // 2 * 0.18, k // 2 * run) for k in range(2 * count + 1)]
-        s.sheet(
-            [[(x, y, z) for x in (-w / 2, w / 2)] for z, y in [*profile, (0, length), (0, 0)]],
-            paint,
-        )
+        grid = [[(x, y, z) for x in (-w / 2, w / 2)] for z, y in [*profile, (0, length), (0, 0)]]
+        s.sheet(grid, paint)
     for i in SIDES:
         if style == "solid":
-            s.sheet(
-                [
-                    [(i * w / 2, y, z * k) for k in (0, 1)]
-                    for z, y in [
-                        ((k // 2 + 1) * 0.18, (k + 1) // 2 * run) for k in range(2 * count)
-                    ]
-                ],
-                paint,
-            )
+            outline = [((k // 2 + 1) * 0.18, (k + 1) // 2 * run) for k in range(2 * count)]
+            s.sheet([[(i * w / 2, y, z * k) for k in (0, 1)] for z, y in outline], paint)
         else:
             s.tube([(i * w / 2, 0, 0.05), (i * w / 2, length, height)], 0.06, rail)
     for k in range(count) if style == "open" else ():
@@ -197,6 +168,7 @@ def staircase(s: Sketch) -> None:
             )
 
 
+@builds("ladder")
 def ladder(s: Sketch) -> None:
     w, h, paint = s.u(0.38, 0.55), s.u(1.2, 3.5), s.finish()
     for lean in s.pick((0,), (0,), (14,), (-15, 15)):
@@ -204,27 +176,11 @@ def ladder(s: Sketch) -> None:
             rungs(s, w, h, paint)
 
 
+@builds("radiator")
 def radiator(s: Sketch) -> None:
-    w, h, t, paint, power = (
-        s.u(0.45, 1.4),
-        s.u(0.45, 0.9),
-        s.u(0.05, 0.16),
-        s.pick(s.white, s.casing)(),
-        s.pick(0, 0.4),
-    )
+    w, h, t, paint = s.u(0.45, 1.4), s.u(0.45, 0.9), s.u(0.05, 0.16), s.pick(s.white, s.casing)()
+    power = s.pick(0, 0.4)
     for x in cells(w, int(w / s.u(0.05, 0.09)), s.u(0.004, 0.014)):
         s.soft(x, t, h, paint, power)
     for j in SIDES:
         s.tube([(-w / 2, 0, j * h * 0.4), (w / 2 + 0.06, 0, j * h * 0.4)], 0.02, paint)
-
-
-BUILDERS: Builders = {
-    "door": door,
-    "window": window,
-    "toilet": toilet,
-    "sink": sink,
-    "bathtub": bathtub,
-    "staircase": staircase,
-    "ladder": ladder,
-    "radiator": radiator,
-}

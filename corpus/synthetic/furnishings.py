@@ -1,19 +1,16 @@
 """Lights, textiles and what hangs on walls."""
 
 import math
-from functools import partial
 
+from ...shapes.modelling import SIDES, around, steps
 from .fittings import pedestal
-from .sketch import SIDES, Builders, Sketch, around, steps
+from .sketch import Sketch, builds
 
 
 def _shade(s: Sketch, r: float) -> None:
     """It hangs from z = 0."""
-    paint, h, style = (
-        s.pick(s.white, s.fabric)(),
-        r * s.u(0.8, 1.6),
-        s.pick("drum", "drum", "dome", "globe"),
-    )
+    paint, h = s.pick(s.white, s.fabric)(), r * s.u(0.8, 1.6)
+    style = s.pick("drum", "drum", "dome", "globe")
     if style == "drum":
         s.lathe([r, r * s.u(0.4, 1)], [-h, 0], paint, s.pick(1, 1, 1, 0.1))
     elif style == "dome":
@@ -23,6 +20,7 @@ def _shade(s: Sketch, r: float) -> None:
     s.soft(r * 0.4, r * 0.4, (-r * 0.8, -r * 0.2), s.white(), 1)
 
 
+@builds("lamp", weight=2)
 def lamp(s: Sketch) -> None:
     paint, style, r = s.finish(), s.pick("floor", "table", "urn", "desk"), s.u(0.13, 0.24)
     h = s.u(1.3, 1.8) if style == "floor" else s.u(0.42, 0.7)
@@ -41,6 +39,7 @@ def lamp(s: Sketch) -> None:
         _shade(s, r if style == "floor" else h * s.u(0.22, 0.35))
 
 
+@builds("ceiling light")
 def ceiling_light(s: Sketch) -> None:
     paint, drop = s.casing(), s.pick(0.02, s.u(0.15, 0.9), s.u(0.15, 0.9))
     s.disc(s.u(0.04, 0.08), 0.03, paint)
@@ -56,15 +55,10 @@ def ceiling_light(s: Sketch) -> None:
         _shade(s, s.u(0.1, 0.28))
 
 
+@builds("curtain")
 def curtain(s: Sketch) -> None:
-    w, h, paint, fold, deep, gather = (
-        s.u(1, 2.4),
-        s.u(1.3, 2.5),
-        s.fabric(),
-        s.u(25, 50),
-        s.u(0.02, 0.07),
-        s.pick(1, s.u(0.3, 0.7)),
-    )
+    w, h, paint, fold, deep = s.u(1, 2.4), s.u(1.3, 2.5), s.fabric(), s.u(25, 50), s.u(0.02, 0.07)
+    gather = s.pick(1, s.u(0.3, 0.7))
     cover = s.pick(1, s.u(0.4, 0.8)) * w / 2
     for i in SIDES:
         s.sheet(
@@ -80,18 +74,17 @@ def curtain(s: Sketch) -> None:
     s.tube([(-w / 2 - 0.1, 0, h), (w / 2 + 0.1, 0, h)], 0.015, s.finish())
 
 
+@builds("rug")
 def rug(s: Sketch) -> None:
     with s.at(scale=(s.pick(1, s.u(1.2, 2), s.u(1.2, 2)), 1, 1)):
         s.disc(1, s.u(0.004, 0.03), s.fabric()._replace(printed=s.p(0.7)), s.pick(0.02, 0.02, 1))
 
 
+@builds("picture frame", mirror=False)
+@builds("mirror", mirror=True)
 def framed(s: Sketch, mirror: bool) -> None:
-    h, bar, t, paint = (
-        s.u(0.65, 2.4 if mirror else 1.5),
-        s.u(0.03, 0.12),
-        s.u(0.025, 0.07),
-        s.finish(),
-    )
+    h, bar, t = s.u(0.65, 2.4 if mirror else 1.5), s.u(0.03, 0.12), s.u(0.025, 0.07)
+    paint = s.finish()
     face = s.glass() if mirror else s.print()
     if mirror and s.p(0.4):
         with s.at(rx=90, scale=(1, max(1, h * 0.7), 1)):
@@ -104,6 +97,7 @@ def framed(s: Sketch, mirror: bool) -> None:
         s.turn(rx=-12)
 
 
+@builds("clock")
 def clock(s: Sketch) -> None:
     t, paint, ink = s.u(0.1, 0.35), s.finish(), s.dark()
     with s.at(rx=90):
@@ -116,6 +110,7 @@ def clock(s: Sketch) -> None:
                 s.box(x, 0.05, around(t * 0.7, 0.01), ink)
 
 
+@builds("pillow")
 def pillow(s: Sketch) -> None:
     w, t, paint = s.pick(1, s.u(1.2, 1.7)), s.u(0.2, 0.45), s.fabric()._replace(printed=s.p(0.3))
     for j in SIDES:
@@ -136,6 +131,7 @@ def pillow(s: Sketch) -> None:
     s.tip(0.7)
 
 
+@builds("coat rack")
 def coat_rack(s: Sketch) -> None:
     paint, count, reach = s.finish(), s.n(3, 6), s.u(0.12, 0.25)
     pedestal(s, s.u(0.18, 0.28), 1.75, paint, s.pick(0, 3, 4))
@@ -143,16 +139,3 @@ def coat_rack(s: Sketch) -> None:
         for k in range(count):
             with s.at(z=z, rz=360 * k / count + z * 100):
                 s.tube([(0, 0, 0), (reach * 0.7, 0, 0.03), (reach, 0, 0.14)], 0.012, paint)
-
-
-BUILDERS: Builders = {
-    "lamp": lamp,
-    "ceiling light": ceiling_light,
-    "curtain": curtain,
-    "rug": rug,
-    "picture frame": partial(framed, mirror=False),
-    "mirror": partial(framed, mirror=True),
-    "clock": clock,
-    "pillow": pillow,
-    "coat rack": coat_rack,
-}

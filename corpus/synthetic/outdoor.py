@@ -2,10 +2,12 @@
 
 import math
 
+from ...shapes.modelling import CORNERS, SIDES, arc, around, cells, steps
 from .fittings import legs
-from .sketch import CORNERS, SIDES, Builders, Sketch, arc, around, cells, steps
+from .sketch import Sketch, builds
 
 
+@builds("fence")
 def fence(s: Sketch) -> None:
     w, h, paint, t = s.u(1.5, 4), s.u(0.8, 1.7), s.finish(), s.u(0.06, 0.14)
     for x in steps(-w / 2, w / 2, s.n(2, 3)):
@@ -21,14 +23,10 @@ def fence(s: Sketch) -> None:
         )
 
 
+@builds("sign")
 def sign(s: Sketch) -> None:
-    h, r, pole, face, sides = (
-        s.u(1, 2.6),
-        s.u(0.28, 0.5),
-        s.pick(s.grey, s.wood)(),
-        s.pick(s.print, s.finish)(),
-        s.pick(0, 0, 3, 4, 8, 20),
-    )
+    h, r, pole = s.u(1, 2.6), s.u(0.28, 0.5), s.pick(s.grey, s.wood)()
+    face, sides = s.pick(s.print, s.finish)(), s.pick(0, 0, 3, 4, 8, 20)
     if sides:
         angles = [2 * math.pi * (k + 0.5 * (sides == 8)) / sides for k in range(sides)]
         s.prism([(r * math.sin(a), h + r * math.cos(a)) for a in angles], (-0.05, -0.03), face)
@@ -38,6 +36,7 @@ def sign(s: Sketch) -> None:
         s.tube([(x, 0, 0), (x, 0, h + r * 0.4)], 0.035, pole)
 
 
+@builds("street lamp")
 def street_lamp(s: Sketch) -> None:
     h, r, paint, reach = s.u(3, 7), s.u(0.04, 0.09), s.grey(0.05, 0.7), s.u(0.5, 1.6)
     s.lathe([r * 2.6, r * 2, r * 1.2, r * 0.8], [0, s.u(0.2, 0.8), 0.9, h], paint)
@@ -54,6 +53,7 @@ def street_lamp(s: Sketch) -> None:
             s.lathe([0.28, 0.05, 0], [0.45, 0.62, 0.75], paint, power)
 
 
+@builds("traffic cone")
 def traffic_cone(s: Sketch) -> None:
     h, paint = s.u(3.3, 5.5), s.hsv(s.u(0.01, 0.1), s.u(0.75, 1), s.u(0.75, 1))
     s.disc(s.u(1.2, 1.5), (-s.u(0.1, 0.25), 0), s.pick(paint, s.dark()), s.pick(0.1, 0.1, 0.4))
@@ -62,6 +62,7 @@ def traffic_cone(s: Sketch) -> None:
         s.lathe([1 - 0.82 * a, 1 - 0.82 * b], [a * h, b * h], stripe if k % 2 else paint)
 
 
+@builds("barrier")
 def barrier(s: Sketch) -> None:
     w, h, paint = s.u(1.3, 3.5), s.u(0.75, 1.1), s.pick(s.grey, s.bright)()
     if s.p(0.5):
@@ -83,14 +84,10 @@ def _wheels(s: Sketch, w: float, ys: tuple[float, ...], r: float) -> None:
             s.tube([(i * w / 2, y, r), (i * (w / 2 + 0.05), y, r)], r, paint)
 
 
+@builds("dumpster")
 def dumpster(s: Sketch) -> None:
-    w, h, slope, paint, lid = (
-        s.u(1.3, 2.1),
-        s.u(1, 1.25),
-        s.u(0, 0.25),
-        s.pick(s.leaf, s.plastic)(),
-        s.pick(s.dark, s.plastic)(),
-    )
+    w, h, slope, paint = s.u(1.3, 2.1), s.u(1, 1.25), s.u(0, 0.25), s.pick(s.leaf, s.plastic)()
+    lid = s.pick(s.dark, s.plastic)()
     with s.at(rz=90):
         s.prism([(-s.u(0.35, 0.55), 0.15), (0.5, 0.15), (0.55, h + slope), (-0.55, h)], w, paint)
     for x in cells(w, s.n(1, 2), 0.01):
@@ -104,6 +101,7 @@ def dumpster(s: Sketch) -> None:
     _wheels(s, w * 0.8, (-0.33, 0.4), 0.08)
 
 
+@builds("cart")
 def cart(s: Sketch) -> None:
     w, d, paint = s.u(0.5, 0.8), s.u(0.8, 1.3), s.finish()
     if s.p(0.4):
@@ -129,16 +127,12 @@ def cart(s: Sketch) -> None:
     _wheels(s, w * 0.85, (-d * 0.42, d * 0.42), 0.07)
 
 
+@builds("tent")
 def tent(s: Sketch) -> None:
     paint, h, d = s.fabric(), s.u(1, 1.7), s.u(2, 3.2)
     if s.p(0.5):
-        s.sheet(
-            [
-                [(x, y, z) for y in (-d / 2, d / 2)]
-                for x, z in ((-1, 0), (-0.48, h * 0.47), (0, h), (0.48, h * 0.47), (1, 0))
-            ],
-            paint,
-        )
+        outline = ((-1, 0), (-0.48, h * 0.47), (0, h), (0.48, h * 0.47), (1, 0))
+        s.sheet([[(x, y, z) for y in (-d / 2, d / 2)] for x, z in outline], paint)
         for j in SIDES:
             s.tube([(0, j * d / 2, 0), (0, j * d / 2, h * 1.08)], 0.025, s.wood())
             if s.p(0.7):
@@ -167,15 +161,10 @@ def _facades(s: Sketch, w: float, d: float, floors: int) -> None:
                     )
 
 
+@builds("house")
 def house(s: Sketch) -> None:
-    w, d, floors, rise, wall, roof = (
-        s.u(5, 8),
-        s.u(6, 11),
-        s.n(1, 2),
-        s.u(1.5, 3.8),
-        s.finish(),
-        s.fabric(),
-    )
+    w, d, floors, rise, wall = s.u(5, 8), s.u(6, 11), s.n(1, 2), s.u(1.5, 3.8), s.finish()
+    roof = s.fabric()
     h, eave = floors * 3, s.u(0.15, 0.7)
     s.prism([(-w / 2, 0), (w / 2, 0), (w / 2, h), (0, h + rise), (-w / 2, h)], d, wall)
     for i in SIDES:
@@ -188,23 +177,10 @@ def house(s: Sketch) -> None:
         s.box(around(w / 5, 0.7), around(d / 4, 0.7), (h, h + rise + 0.7), s.near(wall))
 
 
+@builds("building")
 def building(s: Sketch) -> None:
     w, d, floors, wall = s.u(7, 14), s.u(7, 12), s.n(2, 7), s.finish()
     s.box(w, d, (0, floors * 3), wall)
     s.tray(w + 0.3, d + 0.3, (floors * 3, floors * 3 + 0.6), 0.3, s.near(wall))
     s.box(w * s.u(0.2, 0.6), d * s.u(0.2, 0.6), (floors * 3, floors * 3 + s.u(0.8, 3)), s.grey())
     _facades(s, w, d, floors)
-
-
-BUILDERS: Builders = {
-    "fence": fence,
-    "sign": sign,
-    "street lamp": street_lamp,
-    "traffic cone": traffic_cone,
-    "barrier": barrier,
-    "dumpster": dumpster,
-    "cart": cart,
-    "tent": tent,
-    "house": house,
-    "building": building,
-}

@@ -1,12 +1,12 @@
 """Bottles, tins, boxes and other things that goods come in."""
 
 import math
-from functools import partial
 
 import numpy as np
 
+from ...shapes.modelling import SIDES, around, cells
 from .fittings import loop_handle
-from .sketch import SIDES, Builders, Sketch, around, cells
+from .sketch import Sketch, builds
 
 
 def _cap(s: Sketch, r: float, z: tuple[float, float]) -> None:
@@ -14,6 +14,8 @@ def _cap(s: Sketch, r: float, z: tuple[float, float]) -> None:
         s.lathe([r, r, r * 0.9, 0], [z[0], z[1] - r * 0.08, z[1], z[1]], s.plastic())
 
 
+@builds("bottle", weight=5)
+@builds("spray bottle", style="spray")
 def bottle(s: Sketch, style: str = "") -> None:
     style = style or s.pick(
         "drink", "drink", "wine", "wine", "detergent", "squeeze", "squeeze", "pills"
@@ -31,11 +33,8 @@ def bottle(s: Sketch, style: str = "") -> None:
         if style == "wine" and s.p(0.6)
         else s.pick(s.plastic, s.plastic, s.glass)()
     )
-    power, waist, top = (
-        s.pick(1, 0.6, 0.4) if depth < 1 else s.pick(1, 1, 1, 1, 0.5),
-        s.pick(1, 1, s.u(0.85, 1.05)),
-        body + shoulder + neck,
-    )
+    power = s.pick(1, 0.6, 0.4) if depth < 1 else s.pick(1, 1, 1, 1, 0.5)
+    waist, top = s.pick(1, 1, s.u(0.85, 1.05)), body + shoulder + neck
     with s.at(scale=(1, depth, 1)):
         s.lathe([0, 0.85, 1, 1], [0, 0, 0.15, body * 0.2], paint, power)
         s.lathe(
@@ -69,6 +68,7 @@ def bottle(s: Sketch, style: str = "") -> None:
     s.tip(0.08)
 
 
+@builds("can", weight=2)
 def can(s: Sketch) -> None:
     h, metal = s.pick(s.u(3.3, 4.6), s.u(2.2, 3.2), s.u(0.8, 2.6)), s.grey(0.5, 0.9)
     neck, drop = (0.83, 0.3) if h > 3.3 else (1.03, 0.05)
@@ -79,6 +79,7 @@ def can(s: Sketch) -> None:
     s.tip(0.1)
 
 
+@builds("jar")
 def jar(s: Sketch) -> None:
     h, neck, power = s.u(1.6, 3.2), s.u(0.68, 0.95), s.pick(1, 1, 1, 0.5)
     s.shell(
@@ -91,26 +92,18 @@ def jar(s: Sketch) -> None:
     _cap(s, neck + 0.05, (h - 0.1, h + s.u(0.15, 0.4)))
 
 
+@builds("box", weight=5)
 def box(s: Sketch) -> None:
     if s.p(0.5):
         s.soft(1, s.u(0.2, 0.75), s.u(0.7, 1.7), s.print(), s.pick(0, 0, 0.06))
         return s.tip(0.35)
-    w, d, h, style = (
-        s.u(1, 1.7),
-        s.u(0.8, 1.1),
-        s.u(0.45, 1.2),
-        s.pick("taped", "taped", "taped", "open", "lidded"),
-    )
+    w, d, h = s.u(1, 1.7), s.u(0.8, 1.1), s.u(0.45, 1.2)
+    style = s.pick("taped", "taped", "taped", "open", "lidded")
     card = s.hsv(s.u(0.07, 0.11), s.u(0.3, 0.55), s.u(0.5, 0.85)) if s.p(0.75) else s.plastic()
     if style == "taped":
         s.box(w, d, (0, h), card)
-        s.sheet(
-            [
-                [(x * w / 2, y, z) for y in (-0.06, 0.06)]
-                for x, z in ((-1, h * 0.7), (-1, h), (1, h), (1, h * 0.7))
-            ],
-            s.near(card),
-        )
+        outline = ((-1, h * 0.7), (-1, h), (1, h), (1, h * 0.7))
+        s.sheet([[(x * w / 2, y, z) for y in (-0.06, 0.06)] for x, z in outline], s.near(card))
         s.box(
             around(w * s.u(-0.2, 0.2), 0.3),
             around(-d / 2, 0.002),
@@ -128,6 +121,7 @@ def box(s: Sketch) -> None:
             s.box(length, (0, d * 0.45), 0.005, card)
 
 
+@builds("carton")
 def carton(s: Sketch) -> None:
     d, h, paint = s.u(0.65, 1), s.u(1.5, 2.8), s.print()
     rise = s.pick(0.02, s.u(0.3, 0.5), s.u(0.3, 0.5))
@@ -139,6 +133,7 @@ def carton(s: Sketch) -> None:
             _cap(s, 0.14, (0, 0.12))
 
 
+@builds("crate")
 def crate(s: Sketch) -> None:
     closed, paint, bar = s.p(0.5), s.pick(s.wood, s.wood, s.plastic)(), s.u(0.07, 0.13)
     w, h, slats = (
@@ -159,6 +154,7 @@ def crate(s: Sketch) -> None:
                 )
 
 
+@builds("barrel")
 def barrel(s: Sketch) -> None:
     h, bulge = s.u(2.4, 3.3), s.pick(0, s.u(0.12, 0.3), s.u(0.12, 0.3))
     paint = s.wood() if bulge else s.plastic()
@@ -175,6 +171,7 @@ def barrel(s: Sketch) -> None:
     s.tip(0.1)
 
 
+@builds("pallet")
 def pallet(s: Sketch) -> None:
     d, paint, blocks = s.u(0.8, 1.2), s.pick(s.wood, s.wood, s.finish)(), s.p(0.5)
     for y in cells(d, s.n(5, 8), s.u(0.008, 0.03)):
@@ -187,6 +184,7 @@ def pallet(s: Sketch) -> None:
         s.box(around(k * 0.55, 0.09), d, (0.1 if blocks else 0.02, 0.12), paint)
 
 
+@builds("book")
 def book(s: Sketch) -> None:
     w, t, cover = s.u(0.62, 0.82), s.u(0.05, 0.25), s.pick(s.print, s.fabric)()
     s.box((0.01, w - 0.02), t - 0.02, 0.96, s.white())
@@ -194,17 +192,3 @@ def book(s: Sketch) -> None:
     for j in SIDES:
         s.box((0, w), around(j * t / 2, 0.012), 1, cover)
     s.tip(0.6)
-
-
-BUILDERS: Builders = {
-    "bottle": bottle,
-    "spray bottle": partial(bottle, style="spray"),
-    "can": can,
-    "jar": jar,
-    "box": box,
-    "carton": carton,
-    "crate": crate,
-    "barrel": barrel,
-    "pallet": pallet,
-    "book": book,
-}

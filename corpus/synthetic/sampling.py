@@ -1,31 +1,25 @@
 """Turns a sketch into a coloured, normalised cloud and its parts."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..objects import CorpusPart
+from ...shapes.geometry import Corners, Primitive
+from ...shapes.sampling.areas import measure
+from ...shapes.sampling.surface import draw_points
+from ..objects import PartLabel, QuantisedCloud
 from .sketch import Sketch
 
 POINTS = 2048
 
 
-def sample(sketch: Sketch) -> tuple[NDArray[np.float32], tuple[CorpusPart, ...]]:
+def sample(sketch: Sketch) -> tuple[QuantisedCloud, tuple[PartLabel, ...]]:
     rng = np.random.default_rng(sketch.random.getrandbits(64))
     pieces = sketch.pieces
     triangles = np.concatenate([piece.triangles for piece in pieces])
     owners = np.repeat(np.arange(len(pieces)), [len(piece.triangles) for piece in pieces])
-    edges = triangles[:, 1:] - triangles[:, :1]
-    areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1)
-    chosen = rng.permutation(
-        np.repeat(np.arange(len(areas)), rng.multinomial(POINTS, areas / areas.sum()))
-    )
-    u, v = rng.random((2, POINTS, 1))
-    outside = u + v > 1
-    xyz = (
-        triangles[chosen, 0]
-        + abs(outside - u) * edges[chosen, 0]
-        + abs(outside - v) * edges[chosen, 1]
-    )
+    corners = Corners(triangles.reshape(-1, 3), np.arange(3 * len(triangles)).reshape(-1, 3))
+    ((xyz, _, faces, _),) = draw_points([measure(Primitive(corners))], POINTS, rng)
+    order = rng.permutation(POINTS)
+    xyz, chosen = xyz[order], faces[order]
     centre = xyz.mean(0)
     radius = np.linalg.norm(xyz - centre, axis=1).max()
     xyz = (xyz - centre) / radius
@@ -33,12 +27,10 @@ def sample(sketch: Sketch) -> tuple[NDArray[np.float32], tuple[CorpusPart, ...]]
     part_of = np.array([piece.part for piece in pieces])[owners]
     parts = []
     for index, (name, joint) in enumerate(sketch.parts):
-        on_part = part_of == index
-        corners = triangles[on_part].reshape(-1, 3)
-        box = (np.array([corners.min(0), corners.max(0)]) - centre) / radius
-        parts.append(CorpusPart(name, joint, box.astype(np.float32), on_part[chosen]))
-    rgb = _colours(sketch, xyz, owners[chosen], rng)
-    return np.concatenate([xyz, rgb], axis=1, dtype=np.float32), tuple(parts)
+        own = triangles[part_of == index].reshape(-1, 3)
+        parts.append(PartLabel(name, joint, ([own.min(0), own.max(0)] - centre) / radius))
+    points = np.hstack([xyz, _colours(sketch, xyz, owners[chosen], rng)])
+    return QuantisedCloud.of(points, (part_of[chosen] + 1).astype(np.uint8)), tuple(parts)
 
 
 def _colours(

@@ -1,10 +1,8 @@
 """Things to sit or lie on."""
 
-from functools import partial
-
-from .chance import Paint
+from ...shapes.modelling import CORNERS, SIDES, Paint, arc, around, cells, steps
 from .fittings import legs, pedestal
-from .sketch import CORNERS, SIDES, Builders, Sketch, arc, around, cells, steps
+from .sketch import Sketch, builds
 
 
 def _back(s: Sketch, w: float, h: float, paint: Paint, pad: Paint) -> None:
@@ -42,13 +40,11 @@ def _arms(s: Sketch, w: float, d: float, z: float, paint: Paint) -> None:
         s.box(around(i * w / 2, 0.025), around(-d * 0.38, 0.03), (z, top), paint)
 
 
+@builds("chair", weight=5)
+@builds("bench", bench=True)
 def chair(s: Sketch, bench: bool = False) -> None:
-    w, d, h, paint = (
-        s.u(1.1, 2.1) if bench else s.u(0.38, 0.52),
-        s.u(0.38, 0.5),
-        s.u(0.38, 0.5),
-        s.finish(),
-    )
+    w, d, h = s.u(1.1, 2.1) if bench else s.u(0.38, 0.52), s.u(0.38, 0.5), s.u(0.38, 0.5)
+    paint = s.finish()
     pad = s.pick(paint, s.fabric())
     if bench and s.p(0.25):
         for i in SIDES:
@@ -69,14 +65,10 @@ def chair(s: Sketch, bench: bool = False) -> None:
             _arms(s, w, d, h, paint)
 
 
+@builds("office chair")
 def office_chair(s: Sketch) -> None:
-    w, h, tall, pad, frame = (
-        s.u(0.44, 0.56),
-        s.u(0.4, 0.52),
-        s.u(0.4, 0.78),
-        s.pick(s.dark, s.fabric)(),
-        s.grey(0.05, 0.7),
-    )
+    w, h, tall, pad = s.u(0.44, 0.56), s.u(0.4, 0.52), s.u(0.4, 0.78), s.pick(s.dark, s.fabric)()
+    frame = s.grey(0.05, 0.7)
     pedestal(s, s.u(0.27, 0.36), h, frame, s.pick(5, 5, 5, 4))
     s.soft(w, w, (h, h + s.u(0.05, 0.11)), pad, s.u(0.2, 0.6))
     with s.at(y=w / 2, z=h, rx=-s.u(0, 14)):
@@ -88,6 +80,7 @@ def office_chair(s: Sketch) -> None:
         _arms(s, w + 0.05, w * 0.8, h + 0.03, frame)
 
 
+@builds("stool")
 def stool(s: Sketch) -> None:
     r, h, paint = s.u(0.15, 0.22), s.u(0.35, 0.8), s.finish()
     s.disc(r, (h, h + s.u(0.025, 0.09)), s.pick(paint, s.fabric()), s.pick(1, 1, 0.1, 0.4))
@@ -100,20 +93,13 @@ def stool(s: Sketch) -> None:
         legs(s, r * 1.6, r * 1.6, h, paint, 0.035)
 
 
+@builds("sofa", weight=2)
+@builds("armchair", weight=2, single=True)
 def sofa(s: Sketch, single: bool = False) -> None:
-    w, d, pad, power = (
-        s.u(0.5, 0.7) if single else s.u(1.15, 2.2),
-        s.u(0.55, 0.78),
-        s.fabric(),
-        s.pick(0, 0.15, 0.25, 0.4),
-    )
-    foot, seat, top, arm, back = (
-        s.pick(0, s.u(0.03, 0.1), s.u(0.05, 0.22)),
-        s.u(0.38, 0.48),
-        s.u(0.68, 1.1 if single else 0.95),
-        s.u(0.08, 0.26),
-        s.u(0.12, 0.25),
-    )
+    w, d, pad = s.u(0.5, 0.7) if single else s.u(1.15, 2.2), s.u(0.55, 0.78), s.fabric()
+    power = s.pick(0, 0.15, 0.25, 0.4)
+    foot, seat = s.pick(0, s.u(0.03, 0.1), s.u(0.05, 0.22)), s.u(0.38, 0.48)
+    top, arm, back = s.u(0.68, 1.1 if single else 0.95), s.u(0.08, 0.26), s.u(0.12, 0.25)
     cushion, count = s.pick(pad, pad, s.near(pad)), 1 if single else s.n(1, 3)
     if foot:
         with s.at(y=back / 2):
@@ -127,10 +113,8 @@ def sofa(s: Sketch, single: bool = False) -> None:
         if pillows:
             with s.at(y=d / 2 - 0.07, z=seat, rx=-12):
                 s.soft(x, 0.15, (0, top - seat + 0.04), cushion, power + 0.1)
-    style, rest = (
-        s.pick("block", "block", "block", "rolled", "open" if single else "none"),
-        seat + s.u(0.1, 0.25),
-    )
+    style = s.pick("block", "block", "block", "rolled", "open" if single else "none")
+    rest = seat + s.u(0.1, 0.25)
     if style == "open":
         _arms(s, w + arm, d, seat - 0.05, s.finish())
     for i in SIDES if style in ("block", "rolled") else ():
@@ -163,6 +147,7 @@ def _bedding(s: Sketch, w: float, z: float, paint: Paint) -> None:
         s.soft(x, (0.55, 0.95), (top - 0.02, top + 0.13), linen, 0.6)
 
 
+@builds("bed", weight=2)
 def bed(s: Sketch) -> None:
     w, z, paint = s.u(0.85, 1.95), s.u(0.2, 0.42), s.finish()
     _bedding(s, w, z, paint)
@@ -174,6 +159,7 @@ def bed(s: Sketch) -> None:
             _back(s, w + 0.06, height + 0.1, paint, paint)
 
 
+@builds("bunk bed")
 def bunk_bed(s: Sketch) -> None:
     w, upper, paint, t = s.u(0.85, 1.1), s.u(1.2, 1.55), s.finish(), s.u(0.04, 0.08)
     for z in (s.u(0.25, 0.4), upper):
@@ -194,15 +180,3 @@ def rungs(s: Sketch, w: float, h: float, paint: Paint) -> None:
         s.box(around(i * w / 2, t), deep, (0, h), paint)
     for z in steps(0.2, h - 0.15, max(2, round(h / s.u(0.24, 0.32)))):
         s.box(w, deep * 0.8, around(z, t * 0.8), paint)
-
-
-BUILDERS: Builders = {
-    "chair": chair,
-    "bench": partial(chair, bench=True),
-    "office chair": office_chair,
-    "stool": stool,
-    "sofa": sofa,
-    "armchair": partial(sofa, single=True),
-    "bed": bed,
-    "bunk bed": bunk_bed,
-}

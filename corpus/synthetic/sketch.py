@@ -1,220 +1,101 @@
-"""Triangles of an object under construction. Z is up, the front faces -Y, angles are degrees."""
+"""An object under construction, with seeded choices of sizes, designs and materials."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import product
+import colorsys
+import random
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
-import numpy as np
-from numpy.typing import ArrayLike
+from ...shapes.modelling import Modeller, Paint
 
-from .chance import Chance, Paint
-
-#: A range, or a width centred on zero.
-Span = float | tuple[float, float]
-Point = Sequence[float]
-
-SIDES = (-1, 1)
-CORNERS = tuple(product(SIDES, SIDES))
-
-_CUBE = np.array(list(product((0, 1), repeat=3)), float)
-_FACES = [(0, 1, 3, 2), (4, 5, 7, 6), (0, 1, 5, 4), (2, 3, 7, 6), (0, 2, 6, 4), (1, 3, 7, 5)]
-#: The top comes last.
-_BOX = _CUBE[[t for a, b, c, d in _FACES for t in ((a, b, c), (a, c, d))]]
+T = TypeVar("T")
 
 
-@dataclass
-class Piece:
-    #: [T, 3, 3]
-    triangles: np.ndarray
-    paint: Paint
-    #: An index into `Sketch.parts`, or -1 for the body.
-    part: int
-
-
-def ends(span: Span) -> tuple[float, float]:
-    return span if isinstance(span, tuple) else (-span / 2, span / 2)
-
-
-def around(centre: float, width: float) -> tuple[float, float]:
-    return centre - width / 2, centre + width / 2
-
-
-def steps(low: float, high: float, count: int) -> list[float]:
-    return [low + (high - low) * i / max(count - 1, 1) for i in range(count)]
-
-
-def cells(span: Span, count: int, gap: float = 0) -> list[tuple[float, float]]:
-    edges = steps(*ends(span), count + 1)
-    return [(edges[i] + gap, edges[i + 1] - gap) for i in range(count)]
-
-
-def arc(rx: float, rz: float, start: float, stop: float, x: float = 0, z: float = 0) -> list[Point]:
-    """An elliptical path in the XZ plane."""
-    angles = map(math.radians, steps(start, stop, 11))
-    return [(x + rx * math.cos(a), 0, z + rz * math.sin(a)) for a in angles]
-
-
-def _rotation(rx: float, ry: float, rz: float) -> np.ndarray:
-    (a, b), (c, d), (e, f) = [(math.cos(t), math.sin(t)) for t in map(math.radians, (rx, ry, rz))]
-    return np.array(
-        [
-            [e * c, e * d * b - f * a, e * d * a + f * b],
-            [f * c, f * d * b + e * a, f * d * a - e * b],
-            [-d, c * b, c * a],
-        ]
-    )
-
-
-def _squared(values: np.ndarray, power: float) -> np.ndarray:
-    return np.sign(values) * np.abs(values.round(9)) ** power
-
-
-class Sketch(Chance):
+class Sketch(Modeller):
     def __init__(self, seed: str) -> None:
-        super().__init__(seed)
-        self.pieces: list[Piece] = []
-        #: The name and joint of each part.
-        self.parts: list[tuple[str, str]] = []
-        self._part = -1
-        self._facets = self.pick(8, 12, 16, 24, 24, 24)
-
-    @contextmanager
-    def part(self, name: str, joint: str = "fixed") -> Iterator[None]:
-        outer, self._part = self._part, len(self.parts)
-        self.parts.append((name, joint))
-        yield
-        self._part = outer
-
-    @contextmanager
-    def at(
-        self,
-        x: float = 0,
-        y: float = 0,
-        z: float = 0,
-        *,
-        rx: float = 0,
-        ry: float = 0,
-        rz: float = 0,
-        scale: Point = (1, 1, 1),
-    ) -> Iterator[None]:
-        """Scales, rotates about X, Y then Z, and moves what is drawn inside."""
-        first = len(self.pieces)
-        yield
-        matrix = (_rotation(rx, ry, rz) * scale).T
-        for piece in self.pieces[first:]:
-            piece.triangles = piece.triangles @ matrix + (x, y, z)
-
-    def turn(self, rx: float = 0, ry: float = 0, rz: float = 0) -> None:
-        """Rotates everything drawn so far."""
-        matrix = _rotation(rx, ry, rz).T
-        for piece in self.pieces:
-            piece.triangles = piece.triangles @ matrix
+        self.random = random.Random(seed)
+        super().__init__(facets=self.pick(8, 12, 16, 24, 24, 24))
 
     def tip(self, probability: float) -> None:
         """Sometimes lays the object on its back."""
         if self.p(probability):
             self.turn(rx=-90)
 
-    def box(self, x: Span, y: Span, z: Span, paint: Paint) -> None:
-        self._fit(_BOX, x, y, z, paint)
+    def u(self, low: float, high: float) -> float:
+        return self.random.uniform(low, high)
 
-    def tray(self, x: Span, y: Span, z: Span, wall: float, paint: Paint) -> None:
-        """A box without a top. A wall of 0 is a single sheet."""
-        self._fit(_BOX[:10], x, y, z, paint)
-        if wall:
-            (a, b), (c, d), (e, f) = ends(x), ends(y), ends(z)
-            self._fit(_BOX[:10], (a + wall, b - wall), (c + wall, d - wall), (e + wall, f), paint)
+    def n(self, low: int, high: int) -> int:
+        """Both ends included."""
+        return self.random.randint(low, high)
 
-    def frame(self, x: Span, y: Span, z: Span, bar: float, paint: Paint, sill: bool = True) -> None:
-        """Bars around an opening that faces the front."""
-        (a, b), (e, f) = ends(x), ends(z)
-        self.box((a, a + bar), y, z, paint)
-        self.box((b - bar, b), y, z, paint)
-        self.box((a + bar, b - bar), y, (f - bar, f), paint)
-        if sill:
-            self.box((a + bar, b - bar), y, (e, e + bar), paint)
+    def p(self, probability: float) -> bool:
+        return self.random.random() < probability
 
-    def soft(self, x: Span, y: Span, z: Span, paint: Paint, power: float = 0.3) -> None:
-        """A superellipsoid: a box at power 0, an ellipsoid at 1."""
-        if not power:
-            return self.box(x, y, z, paint)
-        angles = np.linspace(-np.pi / 2, np.pi / 2, 9 if power < 0.9 else 13)
-        grid = self._rings(
-            _squared(np.cos(angles), power), _squared(np.sin(angles), power), 16, power
-        )
-        self._fit(self._triangles(grid) / 2 + 0.5, x, y, z, paint)
+    def pick(self, *options: T) -> T:
+        return self.random.choice(options)
 
-    def lathe(self, radii: ArrayLike, heights: ArrayLike, paint: Paint, power: float = 1) -> None:
-        """A profile swept about Z. A lower power squares the cross-section."""
-        self.sheet(self._rings(radii, heights, self._facets if power == 1 else 16, power), paint)
+    def hsv(self, hue: float, saturation: float, value: float) -> Paint:
+        return Paint(colorsys.hsv_to_rgb(hue, saturation, value))
 
-    def disc(self, radius: float, z: Span, paint: Paint, power: float = 1) -> None:
-        low, high = ends(z)
-        self.lathe([0, radius, radius, 0], [low, low, high, high], paint, power)
+    def wood(self) -> Paint:
+        return self.hsv(self.u(0.04, 0.11), self.u(0.25, 0.75), self.u(0.2, 0.9))
 
-    def shell(
-        self,
-        radii: Sequence[float],
-        heights: Sequence[float],
-        wall: float,
-        paint: Paint,
-        power: float = 1,
-    ) -> None:
-        """An open vessel with a floor. A wall of 0 is a single sheet."""
-        r, z = [0, *radii], [heights[0], *heights]
-        if wall:
-            r, z = (
-                r + [max(v - wall, 0) for v in r[::-1]],
-                z + [max(v, z[0] + wall) for v in z[::-1]],
-            )
-        self.lathe(r, z, paint, power)
+    def grey(self, low: float = 0.3, high: float = 0.85) -> Paint:
+        return self.hsv(self.u(0, 1), self.u(0, 0.07), self.u(low, high))
 
-    def tube(self, path: Sequence[Point], radius: float | Sequence[float], paint: Paint) -> None:
-        centres = np.array(path, float)
-        padded = np.concatenate([centres[:1], centres, centres[-1:]])
-        along = padded[2:] - padded[:-2]
-        along /= np.linalg.norm(along, axis=1, keepdims=True)
-        axis = np.eye(3)[np.abs(along).max(0).argmin()]
-        side = axis - along * (along @ axis)[:, None]
-        side /= np.linalg.norm(side, axis=1, keepdims=True) + 1e-12
-        up = along[:, [1, 2, 0]] * side[:, [2, 0, 1]] - along[:, [2, 0, 1]] * side[:, [1, 2, 0]]
-        angles = np.arange(9)[:, None] * np.pi / 4
-        rings = side[:, None] * np.cos(angles) + up[:, None] * np.sin(angles)
-        grid = np.repeat(padded[:, None], 9, axis=1)
-        grid[1:-1] += rings * np.reshape(radius, (-1, 1, 1))
-        self.sheet(grid, paint)
+    def white(self) -> Paint:
+        return self.grey(0.8, 1)
 
-    def prism(self, outline: Sequence[Point], y: Span, paint: Paint) -> None:
-        """An (x, z) outline, all of it visible from its mean, extruded along Y."""
-        rim = np.array([(x, 0, z) for x, z in [*outline, outline[0]]], float)
-        hub = np.broadcast_to(rim[:-1].mean(0), rim.shape)
-        grid = np.stack([hub, rim, rim, hub])
-        grid[:2, :, 1], grid[2:, :, 1] = ends(y)
-        self.sheet(grid, paint)
+    def dark(self) -> Paint:
+        return self.grey(0.03, 0.25)
 
-    def sheet(self, grid: ArrayLike, paint: Paint) -> None:
-        """A surface through a [rows, columns, 3] grid."""
-        self.pieces.append(Piece(self._triangles(np.asarray(grid, float)), paint, self._part))
+    def bright(self) -> Paint:
+        return self.hsv(self.u(0, 1), self.u(0.45, 1), self.u(0.4, 1))
 
-    def _fit(self, unit: np.ndarray, x: Span, y: Span, z: Span, paint: Paint) -> None:
-        low, high = np.array([ends(x), ends(y), ends(z)]).T
-        self.pieces.append(Piece(low + unit * (high - low), paint, self._part))
+    def muted(self) -> Paint:
+        return self.hsv(self.u(0, 1), self.u(0.05, 0.6), self.u(0.2, 0.9))
 
-    @staticmethod
-    def _rings(radii: ArrayLike, heights: ArrayLike, facets: int, power: float) -> np.ndarray:
-        angles = np.arange(facets + 1) * 2 * np.pi / facets
-        grid = np.empty((np.size(radii), facets + 1, 3))
-        grid[..., 0] = np.outer(np.asarray(radii), _squared(np.cos(angles), power))
-        grid[..., 1] = np.outer(np.asarray(radii), _squared(np.sin(angles), power))
-        grid[..., 2] = np.reshape(heights, (-1, 1))
-        return grid
+    def glass(self) -> Paint:
+        return self.hsv(self.u(0.45, 0.62), self.u(0, 0.35), self.u(0.55, 1))
 
-    @staticmethod
-    def _triangles(grid: np.ndarray) -> np.ndarray:
-        a, b, c, d = grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]
-        return np.concatenate([a, b, c, a, c, d], axis=-1).reshape(-1, 3, 3)
+    def leaf(self) -> Paint:
+        return self.hsv(self.u(0.2, 0.4), self.u(0.4, 0.9), self.u(0.2, 0.7))
+
+    def plastic(self) -> Paint:
+        return self.pick(self.bright, self.bright, self.muted, self.white, self.dark, self.grey)()
+
+    def fabric(self) -> Paint:
+        return self.pick(self.muted, self.muted, self.plastic, self.plastic, self.wood)()
+
+    def finish(self) -> Paint:
+        """What furniture is made of."""
+        return self.pick(self.wood, self.wood, self.wood, self.white, self.grey, self.plastic)()
+
+    def casing(self) -> Paint:
+        """What appliances are made of."""
+        return self.pick(self.white, self.white, self.grey, self.grey, self.dark, self.plastic)()
+
+    def print(self) -> Paint:
+        return self.plastic()._replace(printed=True)
+
+    def near(self, paint: Paint) -> Paint:
+        """Mostly the same material, sometimes a shade off, sometimes another."""
+        if self.p(0.2):
+            return self.finish()
+        gain = self.pick(1, self.u(0.8, 1.15))
+        red, green, blue = paint.rgb
+        return Paint((red * gain, green * gain, blue * gain), paint.printed)
 
 
-Builders = dict[str, Callable[[Sketch], None]]
+#: For each label, how to draw one, and its turns in each cycle of `generate`.
+BUILDERS: dict[str, tuple[Callable[[Sketch], None], int]] = {}
+
+
+def builds(label: str, weight: int = 1, **settings: Any) -> Callable[[Any], Any]:
+    """Declare that a function draws `label`. Kinds that vary most have a greater `weight`."""
+
+    def declare(draw: Callable[..., None]) -> Any:
+        BUILDERS[label] = partial(draw, **settings), weight
+        return draw
+
+    return declare

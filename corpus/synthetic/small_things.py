@@ -1,11 +1,9 @@
 """Hand tools, cutlery, fruit and toys. Long things are drawn along Z, flat in Y."""
 
-from functools import partial
-
 import numpy as np
 
-from .chance import Paint
-from .sketch import SIDES, Builders, Sketch, arc, around, cells
+from ...shapes.modelling import SIDES, Paint, arc, around, cells
+from .sketch import Sketch, builds
 
 
 def _grip(s: Sketch, length: float, r: float, paint: Paint, flat: float = 1) -> None:
@@ -17,13 +15,10 @@ def _grip(s: Sketch, length: float, r: float, paint: Paint, flat: float = 1) -> 
         )
 
 
+@builds("hammer")
 def hammer(s: Sketch) -> None:
-    r, reach, metal, style = (
-        s.u(0.045, 0.075),
-        s.u(0.15, 0.23),
-        s.grey(0.1, 0.7),
-        s.pick("claw", "claw", "peen", "mallet"),
-    )
+    r, reach, metal = s.u(0.045, 0.075), s.u(0.15, 0.23), s.grey(0.1, 0.7)
+    style = s.pick("claw", "claw", "peen", "mallet")
     _grip(s, 1, s.u(0.035, 0.055), s.pick(s.wood, s.plastic)(), 0.8)
     if style == "mallet":
         s.soft(reach * 2, r * 2.6, around(1, r * 2.6), s.finish(), s.pick(0, 0.3))
@@ -49,12 +44,14 @@ def hammer(s: Sketch) -> None:
     s.tip(0.7)
 
 
+@builds("screwdriver")
 def screwdriver(s: Sketch) -> None:
     _grip(s, s.u(0.35, 0.55), s.u(0.05, 0.08), s.plastic())
     s.lathe([0.014, 0.014, 0.02, 0.003], [0.3, 0.92, 0.95, 1], s.grey())
     s.tip(0.7)
 
 
+@builds("wrench")
 def wrench(s: Sketch) -> None:
     r, t, metal = s.u(0.06, 0.1), s.u(0.025, 0.045), s.grey()
     s.box(r * s.u(0.9, 1.3), t, (r, 1 - r), metal)
@@ -64,6 +61,7 @@ def wrench(s: Sketch) -> None:
     s.tip(0.75)
 
 
+@builds("knife")
 def knife(s: Sketch) -> None:
     grip, w, metal = s.u(0.33, 0.48), s.u(0.06, 0.17), s.grey(0.5, 0.9)
     _grip(s, grip, s.u(0.032, 0.05), s.pick(metal, s.dark(), s.wood(), s.plastic()), 0.6)
@@ -82,6 +80,9 @@ def knife(s: Sketch) -> None:
     s.tip(0.75)
 
 
+@builds("fork", head="tines")
+@builds("spoon", head="bowl")
+@builds("spatula", head="blade")
 def utensil(s: Sketch, head: str) -> None:
     paint, w, neck = s.pick(s.grey, s.grey, s.plastic, s.wood)(), s.u(0.06, 0.085), s.u(0.64, 0.75)
     _grip(s, neck + 0.02, s.u(0.025, 0.042), s.pick(paint, s.near(paint)), s.u(0.25, 0.6))
@@ -111,6 +112,7 @@ def utensil(s: Sketch, head: str) -> None:
     s.tip(0.75)
 
 
+@builds("pen")
 def pen(s: Sketch) -> None:
     r, trim = s.u(0.028, 0.06), s.plastic()
     s.lathe([0, r * 0.3, r, r, 0], [0, 0.03, 0.13, 1, 1], s.plastic())
@@ -119,6 +121,7 @@ def pen(s: Sketch) -> None:
     s.tip(0.75)
 
 
+@builds("drill")
 def drill(s: Sketch) -> None:
     paint, dark, h, r = s.bright(), s.dark(), s.u(0.65, 0.9), s.u(0.12, 0.16)
     s.soft((-0.45, 0.35), 2 * r, around(h, 2.2 * r), paint, 0.6)
@@ -131,10 +134,12 @@ def drill(s: Sketch) -> None:
     s.tip(0.4)
 
 
+@builds("ball")
 def ball(s: Sketch) -> None:
     s.soft(1, 1, 1, s.pick(s.plastic, s.print)(), 1)
 
 
+@builds("apple")
 def apple(s: Sketch) -> None:
     t = np.linspace(0, np.pi, 15)
     heights = -np.cos(t) * (1 - 0.28 * np.cos(t) ** 12) * s.u(0.88, 1.05)
@@ -146,6 +151,7 @@ def apple(s: Sketch) -> None:
     s.tube([(0, 0, 0.65), (0.08, 0, s.u(0.95, 1.25))], 0.035, s.wood())
 
 
+@builds("banana")
 def banana(s: Sketch) -> None:
     bend = s.u(30, 65)
     s.tube(
@@ -158,6 +164,7 @@ def banana(s: Sketch) -> None:
     s.tip(0.7)
 
 
+@builds("dice")
 def dice(s: Sketch) -> None:
     paint = s.pick(s.white, s.plastic)()
     ink = s.dark() if sum(paint.rgb) > 1.5 else s.white()
@@ -171,26 +178,9 @@ def dice(s: Sketch) -> None:
                 s.lathe([0, 0.19], [0, 0], ink)
 
 
+@builds("sponge")
 def sponge(s: Sketch) -> None:
     w, h, power = s.u(1.3, 1.8), s.u(0.3, 0.55), s.pick(0, 0.15, 0.35)
     s.soft(w, 1, (0, h), s.bright(), power)
     if s.p(0.7):
         s.soft(w, 1, (h * 0.9, h + 0.1), s.pick(s.leaf, s.plastic)(), power)
-
-
-BUILDERS: Builders = {
-    "hammer": hammer,
-    "screwdriver": screwdriver,
-    "wrench": wrench,
-    "knife": knife,
-    "fork": partial(utensil, head="tines"),
-    "spoon": partial(utensil, head="bowl"),
-    "spatula": partial(utensil, head="blade"),
-    "pen": pen,
-    "drill": drill,
-    "ball": ball,
-    "apple": apple,
-    "banana": banana,
-    "dice": dice,
-    "sponge": sponge,
-}

@@ -1,9 +1,8 @@
 """Furniture that holds things behind doors, in drawers or on shelves."""
 
-from functools import partial
-
+from ...shapes.modelling import CORNERS, SIDES, arc, around, cells, steps
 from .fittings import Fronts, carcass, handle, legs
-from .sketch import CORNERS, SIDES, Builders, Sketch, arc, around, cells, steps
+from .sketch import Sketch, builds
 
 Range = tuple[float, float]
 
@@ -55,10 +54,43 @@ def cupboard(
                 s.box(x, (0.03, d), around(z, 0.018), paint)
 
 
-def _cased(w: Range, d: Range, h: Range, layouts: tuple[str, ...], s: Sketch) -> None:
+@builds("dresser", weight=7, w=(0.6, 1.7), d=(0.38, 0.55), h=(0.7, 1.3), layouts=("drawers",))
+@builds(
+    "wardrobe",
+    weight=4,
+    w=(0.8, 2.2),
+    d=(0.5, 0.68),
+    h=(1.75, 2.3),
+    layouts=("door", "door", "door over drawers"),
+)
+@builds(
+    "nightstand",
+    weight=4,
+    w=(0.38, 0.58),
+    d=(0.33, 0.48),
+    h=(0.4, 0.65),
+    layouts=("drawers", "drawers", "drawer over door", "drawer over shelf", "shelf over drawer"),
+)
+@builds(
+    "tv stand",
+    weight=2,
+    w=(1.1, 2.1),
+    d=(0.35, 0.5),
+    h=(0.35, 0.58),
+    layouts=("door", "drawers", "shelf", "shelf over drawer", "shelf over drawer"),
+)
+@builds(
+    "kitchen counter",
+    w=(1.6, 3),
+    d=(0.58, 0.75),
+    h=(0.85, 0.95),
+    layouts=("door", "drawers", "drawer over door"),
+)
+def _cased(s: Sketch, w: Range, d: Range, h: Range, layouts: tuple[str, ...]) -> None:
     cupboard(s, s.u(*w), s.u(*d), s.u(*h), layouts)
 
 
+@builds("cabinet", weight=16)
 def cabinet(s: Sketch) -> None:
     if s.p(0.25):
         cupboard(
@@ -74,14 +106,11 @@ def cabinet(s: Sketch) -> None:
         )
 
 
+@builds("bookcase", weight=2, books=True)
+@builds("shelf", weight=2, books=False)
 def shelves(s: Sketch, books: bool) -> None:
-    w, d, h, t, paint = (
-        s.u(0.5, 1.8),
-        s.u(0.22, 0.4 if books else 0.6),
-        s.u(0.8, 2.2),
-        s.u(0.015, 0.045),
-        s.finish(),
-    )
+    w, d, h, t = s.u(0.5, 1.8), s.u(0.22, 0.4 if books else 0.6), s.u(0.8, 2.2), s.u(0.015, 0.045)
+    paint = s.finish()
     levels = steps(s.u(0.02, 0.15), h, max(3, round(h / s.u(0.27, 0.45))))
     if books:
         for x in steps(-w / 2, w / 2, s.pick(2, 2, 2 + int(w / 0.45))):
@@ -108,18 +137,12 @@ def shelves(s: Sketch, books: bool) -> None:
             x += width + s.pick(0, 0, s.u(0, 0.2))
 
 
+@builds("chest")
 def chest(s: Sketch) -> None:
-    w, d, h, paint, band = (
-        s.u(0.7, 1.2),
-        s.u(0.4, 0.65),
-        s.u(0.3, 0.5),
-        s.pick(s.wood, s.finish)(),
-        s.grey(0.1, 0.7),
-    )
-    rise, straps = (
-        s.pick(0.02, s.u(0.1, 0.28), s.u(0.1, 0.28)),
-        [(i * w * 0.35) for i in s.pick(SIDES, SIDES, ())],
-    )
+    w, d, h, paint = s.u(0.7, 1.2), s.u(0.4, 0.65), s.u(0.3, 0.5), s.pick(s.wood, s.finish)()
+    band = s.grey(0.1, 0.7)
+    rise = s.pick(0.02, s.u(0.1, 0.28), s.u(0.1, 0.28))
+    straps = [(i * w * 0.35) for i in s.pick(SIDES, SIDES, ())]
     s.tray(w, d, (0, h), s.pick(0, 0.03), paint)
     for x in straps:
         s.tray(around(x, 0.06), d + 0.02, (0, h), 0, band)
@@ -132,32 +155,3 @@ def chest(s: Sketch) -> None:
     for i in s.pick(SIDES, ()):
         with s.at(i * w / 2, z=h * 0.7, rz=90 * i):
             handle(s, "bow", 0.16, band, 0.01)
-
-
-BUILDERS: Builders = {
-    "cabinet": cabinet,
-    "dresser": partial(_cased, (0.6, 1.7), (0.38, 0.55), (0.7, 1.3), ("drawers",)),
-    "wardrobe": partial(
-        _cased, (0.8, 2.2), (0.5, 0.68), (1.75, 2.3), ("door", "door", "door over drawers")
-    ),
-    "nightstand": partial(
-        _cased,
-        (0.38, 0.58),
-        (0.33, 0.48),
-        (0.4, 0.65),
-        ("drawers", "drawers", "drawer over door", "drawer over shelf", "shelf over drawer"),
-    ),
-    "tv stand": partial(
-        _cased,
-        (1.1, 2.1),
-        (0.35, 0.5),
-        (0.35, 0.58),
-        ("door", "drawers", "shelf", "shelf over drawer", "shelf over drawer"),
-    ),
-    "kitchen counter": partial(
-        _cased, (1.6, 3), (0.58, 0.75), (0.85, 0.95), ("door", "drawers", "drawer over door")
-    ),
-    "bookcase": partial(shelves, books=True),
-    "shelf": partial(shelves, books=False),
-    "chest": chest,
-}

@@ -1,15 +1,14 @@
 """Tables and desks."""
 
+from ...shapes.modelling import SIDES, around, cells
 from .fittings import Fronts, carcass, legs, pedestal
-from .sketch import SIDES, Builders, Sketch, around, cells
+from .sketch import Sketch, builds
 
 
+@builds("table", weight=5)
 def table(s: Sketch) -> None:
-    h, t, paint = (
-        s.pick(s.u(0.68, 0.8), s.u(0.68, 0.8), s.u(0.3, 0.55), s.u(0.5, 1.05)),
-        s.u(0.015, 0.07),
-        s.finish(),
-    )
+    h, t = s.pick(s.u(0.68, 0.8), s.u(0.68, 0.8), s.u(0.3, 0.55), s.u(0.5, 1.05)), s.u(0.015, 0.07)
+    paint = s.finish()
     under, top = s.near(paint), s.glass() if s.p(0.07) else paint
     if s.p(0.3):
         r = s.u(0.28, 0.7)
@@ -42,13 +41,11 @@ def table(s: Sketch) -> None:
         s.box(w, d, around(h * 0.3, 0.02), under)
 
 
+@builds("desk", weight=5)
 def desk(s: Sketch) -> None:
     w, d, h, paint = s.u(1, 1.9), s.u(0.5, 0.85), s.u(0.7, 0.77), s.finish()
-    fronts, units, unit = (
-        Fronts(s, paint),
-        s.pick((), (1,), (-1,), (1,), SIDES),
-        min(s.u(0.33, 0.48), w * 0.3),
-    )
+    fronts, units = Fronts(s, paint), s.pick((), (1,), (-1,), (1,), SIDES)
+    unit = min(s.u(0.33, 0.48), w * 0.3)
     s.box(w + 0.04, (-0.03, d), (h, h + s.u(0.02, 0.05)), s.near(paint))
     low, panels = s.pick(0.02, 0.06, s.u(0.1, 0.5)), s.p(0.55)
     if not panels:
@@ -72,6 +69,3 @@ def desk(s: Sketch) -> None:
         s.box(w, (d - 0.05, d - 0.03), (s.u(0, 0.45), h), paint)
     if s.p(0.12):
         s.frame(w, (d - 0.25, d), (h, h + s.u(0.2, 0.6)), 0.02, paint, sill=False)
-
-
-BUILDERS: Builders = {"table": table, "desk": desk}

@@ -1,13 +1,12 @@
 """Open vessels and tableware."""
 
 import math
-from functools import partial
 
 import numpy as np
 
-from .chance import Paint
+from ...shapes.modelling import SIDES, Paint, arc, around, steps
 from .fittings import handle, loop_handle, round_lid
-from .sketch import SIDES, Builders, Sketch, arc, around, steps
+from .sketch import Sketch, builds
 
 
 def _bowed(
@@ -24,14 +23,14 @@ def _bowed(
     )
 
 
+@builds("mug", weight=2, eared=1, tall=(1.8, 2.8), narrow=0.78)
+@builds("cup", eared=0.4, tall=(1.3, 2.7), narrow=0.5)
+@builds("drinking glass", eared=0, tall=(2.3, 4.3), narrow=0.7, clear=True)
 def cup(
     s: Sketch, eared: float, tall: tuple[float, float], narrow: float, clear: bool = False
 ) -> None:
-    h, foot, paint = (
-        s.u(*tall),
-        s.u(narrow, narrow + 0.25),
-        s.glass() if clear and s.p(0.7) else s.pick(s.plastic, s.plastic, s.white, s.print)(),
-    )
+    h, foot = s.u(*tall), s.u(narrow, narrow + 0.25)
+    paint = s.glass() if clear and s.p(0.7) else s.pick(s.plastic, s.plastic, s.white, s.print)()
     bulge = s.pick(0, s.u(0, 0.15))
     _bowed(s, foot, 1, h, bulge, paint)
     if s.p(eared):
@@ -48,6 +47,7 @@ def cup(
             s.shell([0.8, 1.7], [-0.1, 0.15], 0.05, paint)
 
 
+@builds("wine glass")
 def wine_glass(s: Sketch) -> None:
     stem, foot, paint = s.u(1, 2.6), s.u(0.7, 1), s.pick(s.glass, s.glass, s.plastic)()
     s.lathe([0, foot, 0.12, 0.08, 0.12], [0, 0, 0.18, stem / 2, stem], paint)
@@ -61,13 +61,10 @@ def wine_glass(s: Sketch) -> None:
         )
 
 
+@builds("bowl")
 def bowl(s: Sketch) -> None:
-    h, foot, paint, wall = (
-        s.u(0.4, 0.95),
-        s.u(0.3, 0.6),
-        s.pick(s.plastic, s.plastic, s.white, s.wood, s.print)(),
-        s.pick(0, 0.04, 0.07),
-    )
+    h, foot = s.u(0.4, 0.95), s.u(0.3, 0.6)
+    paint, wall = s.pick(s.plastic, s.plastic, s.white, s.wood, s.print)(), s.pick(0, 0.04, 0.07)
     curve = s.u(1.2, 3)
     s.shell(
         steps(foot, 1, 7),
@@ -80,6 +77,7 @@ def bowl(s: Sketch) -> None:
         s.lathe([foot, foot], [-0.07, 0], paint)
 
 
+@builds("plate")
 def plate(s: Sketch) -> None:
     h, well = s.u(0.07, 0.22), s.u(0.5, 0.8)
     s.shell(
@@ -91,11 +89,13 @@ def plate(s: Sketch) -> None:
     )
 
 
+@builds("tray")
 def tray(s: Sketch) -> None:
     with s.at(scale=(s.u(1.2, 1.7), 1, 1)):
         _bowed(s, s.u(0.85, 1), 1, s.u(0.08, 0.3), 0, s.finish(), s.u(0.05, 0.35))
 
 
+@builds("pot")
 def pot(s: Sketch) -> None:
     h, paint, grip = s.u(0.8, 1.7), s.casing(), s.casing()
     _bowed(s, s.u(0.8, 1), 1, h, s.u(0, 0.1), paint)
@@ -119,19 +119,18 @@ def _long_handle(s: Sketch, z: float, paint: Paint) -> None:
         )
 
 
+@builds("frying pan")
 def frying_pan(s: Sketch) -> None:
     h = s.u(0.22, 0.45)
     _bowed(s, s.u(0.7, 0.9), 1, h, 0.03, s.pick(s.dark, s.casing)())
     _long_handle(s, h, s.pick(s.dark, s.finish)())
 
 
+@builds("pitcher")
+@builds("kettle", spouted=True)
 def pitcher(s: Sketch, spouted: bool = False) -> None:
-    h, rim, bulge, paint = (
-        s.u(1.2, 2.4) if spouted else s.u(2.2, 3.4),
-        s.u(0.5, 0.85),
-        s.u(0, 0.3),
-        s.plastic(),
-    )
+    h, rim, bulge = s.u(1.2, 2.4) if spouted else s.u(2.2, 3.4), s.u(0.5, 0.85), s.u(0, 0.3)
+    paint = s.plastic()
     _bowed(s, 0.9, rim, h, bulge, paint)
     if spouted:
         round_lid(s, rim, h, s.near(paint))
@@ -151,6 +150,7 @@ def pitcher(s: Sketch, spouted: bool = False) -> None:
         )
 
 
+@builds("vase")
 def vase(s: Sketch) -> None:
     t, neck = np.linspace(0, 1, 17), s.u(0.25, 0.7)
     radii = np.interp(
@@ -165,11 +165,11 @@ def vase(s: Sketch) -> None:
     )
 
 
+@builds("bucket")
+@builds("basket", woven=True)
 def bucket(s: Sketch, woven: bool = False) -> None:
-    h, paint = (
-        s.u(0.7, 1.5) if woven else s.u(1.6, 2.3),
-        s.pick(s.wood, s.finish)() if woven else s.plastic(),
-    )
+    h = s.u(0.7, 1.5) if woven else s.u(1.6, 2.3)
+    paint = s.pick(s.wood, s.finish)() if woven else s.plastic()
     power, stretch = (s.pick(1, 0.3), s.u(1, 1.5)) if woven else (1, 1)
     with s.at(scale=(1, stretch, 1)):
         _bowed(s, s.u(0.68, 0.88), 1, h, s.u(0, 0.12) * woven, paint, power)
@@ -186,13 +186,10 @@ def bucket(s: Sketch, woven: bool = False) -> None:
             )
 
 
+@builds("trash can", weight=2)
 def trash_can(s: Sketch) -> None:
-    h, paint, power, style = (
-        s.u(2, 3.8),
-        s.plastic(),
-        s.pick(1, 1, 0.15, 0.35),
-        s.pick("open", "open", "lid", "pedal", "dome", "wheeled"),
-    )
+    h, paint, power = s.u(2, 3.8), s.plastic(), s.pick(1, 1, 0.15, 0.35)
+    style = s.pick("open", "open", "lid", "pedal", "dome", "wheeled")
     power = 0.2 if style == "wheeled" else power
     _bowed(s, 0.98 if style == "pedal" else s.u(0.7, 1), 1, h, 0, paint, power)
     s.lathe([1, 1.06, 1.06, 1], [h - 0.15, h - 0.15, h, h], s.near(paint), power)
@@ -213,6 +210,8 @@ def trash_can(s: Sketch) -> None:
         s.tube([(i * 0.85, 0.85, 0.3), (i * 1.05, 0.85, 0.3)], 0.38, s.dark())
 
 
+@builds("flower pot")
+@builds("potted plant", planted=True)
 def flower_pot(s: Sketch, planted: bool = False) -> None:
     h, paint, power = s.u(1.3, 2.2), s.finish(), s.pick(1, 1, 1, 0.1)
     _bowed(s, s.u(0.55, 0.85), 1, h, s.pick(0, s.u(0, 0.25)), paint, power)
@@ -226,12 +225,8 @@ def flower_pot(s: Sketch, planted: bool = False) -> None:
     if trunk and s.p(0.3):
         return s.soft(size, size, around(h + trunk, size), green, 1)
     for _ in range(s.n(8, 24)):
-        turn, reach, rise, z = (
-            s.u(0, 6.3),
-            s.u(0.2, 0.8) * size,
-            s.u(0.4, 1.1) * size,
-            h * 0.9 + trunk * s.u(0.4, 1),
-        )
+        turn, reach, rise = s.u(0, 6.3), s.u(0.2, 0.8) * size, s.u(0.4, 1.1) * size
+        z = h * 0.9 + trunk * s.u(0.4, 1)
         c, n = math.cos(turn), math.sin(turn)
         s.sheet(
             [
@@ -251,24 +246,3 @@ def flower_pot(s: Sketch, planted: bool = False) -> None:
             ],
             green,
         )
-
-
-BUILDERS: Builders = {
-    "mug": partial(cup, eared=1, tall=(1.8, 2.8), narrow=0.78),
-    "cup": partial(cup, eared=0.4, tall=(1.3, 2.7), narrow=0.5),
-    "drinking glass": partial(cup, eared=0, tall=(2.3, 4.3), narrow=0.7, clear=True),
-    "wine glass": wine_glass,
-    "bowl": bowl,
-    "plate": plate,
-    "tray": tray,
-    "pot": pot,
-    "frying pan": frying_pan,
-    "pitcher": pitcher,
-    "kettle": partial(pitcher, spouted=True),
-    "vase": vase,
-    "bucket": bucket,
-    "basket": partial(bucket, woven=True),
-    "trash can": trash_can,
-    "flower pot": flower_pot,
-    "potted plant": partial(flower_pot, planted=True),
-}

@@ -1,1 +1,0 @@
-"""Records written from templates."""

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ...common.reasoning import Steps
 from ..appearance import COLORS, PLAIN, Appearance
-from ..records import Record, Steps
+from ..records import Record
 from .kinds import UNKNOWN, known_kinds, read_table, unknown_kind
 
 _T = TypeVar("_T")
@@ -116,15 +117,12 @@ class Composer:
         named: bool,
         rng: np.random.Generator,
     ) -> Record:
-        (fields, truths), (asked, right) = (
-            self._describe(attributes),
-            self._premises(intent, attributes, rng),
-        )
+        (fields, truths) = self._describe(attributes)
+        (asked, right) = self._premises(intent, attributes, rng)
         fields, truths = fields | asked, truths | right
         steps = Steps(*(_fill(_case(step, truths), fields) for step in self._words["steps"]))
-        frame = self._words["frames"][intent["needs"]]["sure" if attributes.sure else "unsure"][
-            named
-        ]
+        frames = self._words["frames"][intent["needs"]]
+        frame = frames["sure" if attributes.sure else "unsure"][named]
         answer = _fill(frame, fields | {"answer": _case(intent["answers"], truths)})
         return Record(_fill(question, fields), steps, answer)
 
@@ -144,7 +142,7 @@ class Composer:
             "stance": words["base"].get(appearance.base, "{base} {supports}"),
             "crown": words["top"][appearance.top],
             "parts": _listed([_with_article(part) for part in attributes.parts]),
-            "motions": " ".join(words["motion"][part] for part in attributes.parts),
+            "motions": " ".join(self._motion(part) for part in attributes.parts),
         }
         if not attributes.sure:
             fields["supports"] = "supports"
@@ -173,23 +171,23 @@ class Composer:
         noun = self._kinds[other].noun
         if not right and rng.random() < 0.3:
             noun = _pick(self._words["strangers"], rng)
-        color = (
-            attributes.appearance.color
-            if right and attributes.appearance.color != PLAIN
-            else _pick(COLORS, rng)
-        )
+        own = attributes.appearance.color
+        color = own if right and own != PLAIN else _pick(COLORS, rng)
         part = _pick(
             attributes.parts if right and attributes.parts else list(self._words["motion"]), rng
         )
         fields = {"that": noun, "a_that": _with_article(noun), "hue": color, "part": part}
         flags = {
             "that": right,
-            "hue": color == attributes.appearance.color,
+            "hue": color == own,
             "accent_hue": color == attributes.appearance.accent,
             "part": part in attributes.parts,
         }
-        fields["motion"] = self._words["motion"][part]
+        fields["motion"] = self._motion(part)
         return fields, {name for name, flag in flags.items() if flag}
+
+    def _motion(self, part: str) -> str:
+        return self._words["motion"].get(part, f"I was not taught how the {part} moves.")
 
     def _aside(self, intent: dict[str, Any], rng: np.random.Generator) -> Record:
         """A question that is not about the object, and its answer."""

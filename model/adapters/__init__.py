@@ -1,1 +1,0 @@
-"""Released checkpoints in other layouts. Their names appear nowhere outside this package."""

@@ -11,10 +11,10 @@ from safetensors.torch import save_file
 from torch import Tensor
 from transformers import GenerationConfig, LlamaConfig
 
+from ...common.atomic import new_folder
 from ..checkpoint import POINT_TOKEN, locate
 from ..config import ModelError, ShapeChatConfig
 from ..encoder import ReConEncoder
-from ..export import new_folder
 from ..modeling import ShapeChatModel
 from . import layouts
 from .foreign import ForeignCheckpoint
@@ -62,10 +62,8 @@ def _import_model(folder: Path, encoder_file: Path | None, out: Path) -> str:
     if fields.get("model_type") == "pointllm":
         if encoder_file:
             raise ModelError("A PointLLM checkpoint holds its own encoder; leave out --encoder.")
-        source, markers = (
-            ForeignCheckpoint(files, layouts.POINTLLM_UNUSED),
-            ["<point_start>", "<point_end>"],
-        )
+        source = ForeignCheckpoint(files, layouts.POINTLLM_UNUSED)
+        markers = ["<point_start>", "<point_end>"]
         tokenizer = vicuna_tokenizer(folder, "", ["<point_patch>", *markers])
         tower = layouts.pointllm_config(source)
         wanted = _write_config(fields, tower, tokenizer, "<point_patch>", [*markers, ""], out)

@@ -1,1 +1,0 @@
-"""What the encoder's features say without the decoder."""

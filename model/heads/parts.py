@@ -9,9 +9,6 @@ from ...kernels.group import group
 from ..config import TowerConfig
 from ..layers import LocalBlock, PatchEmbedder, mlp
 
-#: A part is reported when a seed gives it at least this score.
-FOUND = 0.4
-_SEEDS, _NEIGHBOURS, _WIDTH, _DEPTH = 256, 12, 64, 2
 #: A box's half-size is at least this, so that a part with no thickness still has a volume.
 THINNEST = 0.004
 
@@ -34,15 +31,17 @@ class PartHead(nn.Module):
 
     def __init__(self, config: TowerConfig) -> None:
         super().__init__()
-        self.patches = PatchEmbedder([16, 32, 48], _WIDTH)
-        self.position = mlp(9, _WIDTH, _WIDTH)
-        self.context = mlp(2 * config.width, _WIDTH, _WIDTH)
-        self.blocks = nn.ModuleList(LocalBlock(_WIDTH, 2) for _ in range(_DEPTH))
-        self.out = nn.Sequential(nn.LayerNorm(_WIDTH), mlp(_WIDTH, 128, 7 * len(config.parts)))
+        self.config, width = config, config.part_width
+        self.patches = PatchEmbedder([16, 32, 48], width)
+        self.position = mlp(9, width, width)
+        self.context = mlp(2 * config.width, width, width)
+        self.blocks = nn.ModuleList(LocalBlock(width, 2) for _ in range(config.part_depth))
+        self.out = nn.Sequential(nn.LayerNorm(width), mlp(width, 128, 7 * len(config.parts)))
 
     def forward(self, points: Tensor, centres: Tensor, local: Tensor, whole: Tensor) -> Votes:
         """`centres` and `local` are the encoder's patches, and `whole` is its naming query."""
-        seeds, patches = group(points, min(_SEEDS, points.shape[1]), _NEIGHBOURS)
+        count = min(self.config.part_seeds, points.shape[1])
+        seeds, patches = group(points, count, self.config.part_neighbours)
         patches = patches * patches.new_tensor([8, 8, 8, 1, 1, 1])
         nearest = (seeds[:, :, None] - centres[:, None]).square().sum(-1).argmin(-1)
         context = self.context(torch.cat([local, whole[:, None].expand_as(local)], dim=-1))
@@ -60,18 +59,16 @@ class PartHead(nn.Module):
 
 def overlap(first: Tensor, second: Tensor) -> Tensor:
     """Intersection over union of [..., 2, 3] boxes, with broadcasting."""
-    low, high = (
-        first[..., 0, :].maximum(second[..., 0, :]),
-        first[..., 1, :].minimum(second[..., 1, :]),
-    )
+    low = first[..., 0, :].maximum(second[..., 0, :])
+    high = first[..., 1, :].minimum(second[..., 1, :])
     shared = (high - low).clamp(min=0).prod(-1)
     volumes = sum((box[..., 1, :] - box[..., 0, :]).prod(-1) for box in (first, second))
     return shared / (volumes - shared)
 
 
-def count_votes(logits: Tensor, boxes: Tensor) -> list[tuple[int, Tensor]]:
+def count_votes(logits: Tensor, boxes: Tensor, threshold: float) -> list[tuple[int, Tensor]]:
     """One object's parts, surest first: the index of each one's name, and its [2, 3] box."""
-    seeds, names = (logits.sigmoid() >= FOUND).nonzero(as_tuple=True)
+    seeds, names = (logits.sigmoid() >= threshold).nonzero(as_tuple=True)
     scores, boxes = logits[seeds, names].sigmoid(), boxes[seeds, names]
     parts, left = [], torch.ones_like(names, dtype=torch.bool)
     while left.any():

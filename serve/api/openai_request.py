@@ -123,13 +123,9 @@ class EmbeddingsBody(BaseModel):
 
 
 def parse(kind: type[_T], body: bytes | dict[str, Any]) -> _T:
-    adapter = TypeAdapter(kind)
+    model = TypeAdapter(kind)
     try:
-        return (
-            adapter.validate_json(body)
-            if isinstance(body, bytes)
-            else adapter.validate_python(body)
-        )
+        return model.validate_json(body) if isinstance(body, bytes) else model.validate_python(body)
     except ValidationError as error:
         # Of a union's branches, the one that got deepest is the one that was meant.
         problem = max(error.errors(include_input=False), key=lambda found: len(found["loc"]))

@@ -1,1 +1,0 @@
-"""The decoders, behind one interface."""

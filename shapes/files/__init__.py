@@ -1,1 +1,0 @@
-"""Finding 3D files on disk, and what belongs to each."""

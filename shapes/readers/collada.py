@@ -16,7 +16,7 @@ from ..texture import Texture, open_texture
 from ..upload import Upload, with_decimal_points
 from .polygons import triangulate
 from .safe_xml import Node, parse_xml, to_bytes
-from .transforms import walk
+from .scene_graph import walk
 
 _UNUSED = (
     *("library_animations", "library_lights", "library_cameras", "instance_light"),

@@ -1,6 +1,5 @@
 """How a text file spells its table: the delimiter, the decimal mark and where the rows begin."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,11 +7,12 @@ from dataclasses import dataclass
 
 from ..errors import Unreadable
 from .columns import names_position
+from .tables import DELIMITERS, header_delimiters, split_line
 
 _COMMENT = re.compile(r"\s*(?://|%|#(?!N/A|[A-Z/0]+[!?]))")
 _MISSING = re.compile(r"(?i)|[-+]?(?:nan(?:\(ind\))?|inf(?:inity)?|1\.#\w+)|na|null|#?n/a|#\S+[!?]")
-_DELIMITERS = (";", "\t", "|", ",", None)
 _DIGITS = r"(?:\d+(?:[.,' ]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?(?<!,)"
+# An accountant's (1.5) counts, so that it is refused and not taken for a column of text.
 _NUMBER = re.compile(rf"[-+]?{_DIGITS}|\({_DIGITS}\)|{_DIGITS}-")
 # Spellings that cannot be a whole number with its thousands grouped.
 _SURE_POINT = re.compile(r"(?:.*,.*|[-+]?(?:0?|\d{4,}))\.\d*|[^.]*\.(?!\d{3}$)\d*(?:[eE].*)?")
@@ -28,21 +28,12 @@ class Dialect:
 
     def respell(self, number: str) -> str:
         """The number as Python writes it."""
-        if number.endswith((")", "-")):
-            number = "-" + number.strip("()-")
         grouping = "," if self.decimal == "." else "."
         return re.sub(rf"[{grouping}' ](?=\d{{3}}\b)", "", number).replace(self.decimal, ".")
 
 
 def split_rows(lines: Iterable[str], delimiter: str | None) -> Iterator[list[str]]:
-    for line in lines:
-        if _COMMENT.match(line):
-            yield []
-        elif delimiter is None:
-            yield [cell.strip('"') for cell in line.split()]
-        else:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            yield [cell.strip() for cell in cells]
+    return ([] if _COMMENT.match(line) else split_line(line, delimiter) for line in lines)
 
 
 def is_number(cell: str) -> bool:
@@ -60,7 +51,7 @@ def _numeric(row: list[str]) -> tuple[int, ...]:
 
 def sniff(lines: list[str]) -> Dialect:
     """The dialect under which the most of `lines` hold three or more numbers."""
-    tables = {delimiter: list(split_rows(lines, delimiter)) for delimiter in _DELIMITERS}
+    tables = {delimiter: list(split_rows(lines, delimiter)) for delimiter in DELIMITERS}
     delimiter = max(tables, key=lambda d: sum(len(_numeric(row)) >= 3 for row in tables[d]))
     rows = tables[delimiter]
     layouts = Counter(layout for row in rows if len(layout := _numeric(row)) >= 3)
@@ -108,12 +99,11 @@ def _names(preamble: list[str], columns: list[int], width: int) -> list[str] | N
     """The names of `columns`, from the last line above the points that names a position."""
     for line in reversed(preamble):
         line = re.sub(r"\(.*?\)|\[.*?\]", "", re.sub(r"^\s*[#/%]+(?:[\w ]+:)?", "", line))
-        for delimiter in _DELIMITERS:
-            names = next(split_rows([line], delimiter))
-            if names_position(names):
-                # R leaves its column of row names unnamed.
-                names = [""] * (len(names) == width - 1 and line.startswith('"')) + names
-                return [names[column] if column < len(names) else "" for column in columns]
+        for delimiter in header_delimiters(line, names_position):
+            names = split_line(line, delimiter)
+            # R leaves its column of row names unnamed.
+            names = [""] * (len(names) == width - 1 and line.startswith('"')) + names
+            return [names[column] if column < len(names) else "" for column in columns]
         if re.search(r"(?i)\blat(itude)?\b", line) and re.search(r"(?i)\blon(g|gitude)?\b", line):
             raise Unreadable("it gives latitude and longitude; project it to x, y and z first")
     return None

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..limits import MAX_INSTANCES, MAX_NODES, check
 from .gltf_data import GltfData, Json
-from .transforms import compose, walk
+from .scene_graph import walk
+from .transforms import compose
 
 _DEFAULTS = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
 

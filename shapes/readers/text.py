@@ -1,6 +1,7 @@
 """XYZ, PTS, TXT and CSV, as scanners, spreadsheets and people save them."""
 
 import contextlib
+import io
 import math
 import re
 import unicodedata
@@ -11,19 +12,19 @@ import numpy as np
 from ..errors import Unreadable, printable
 from ..geometry import Points
 from ..limits import MAX_POINTS, check, check_present
-from ..upload import Upload, as_text
+from ..upload import Upload
 from .columns import from_named, from_table, plain_name
 from .dialect import Dialect, is_number, is_value, sniff, split_rows
+from .tables import open_text
 
-_BLOCK = 1 << 20  # bytes
+_BLOCK = 1 << 20  # characters
 _SNIFFED_LINES = 300
 _LONGEST_LINE = 10_000
-_LINE_END = re.compile(rb"[\r\n]")
 
 
 def read(upload: Upload) -> Points:
-    if b"\0" in upload.data[:_LONGEST_LINE]:
-        raise Unreadable("it is not UTF-8 text; save it in that encoding")
+    if "\0" in open_text(io.BytesIO(upload.data), errors="replace").read(_LONGEST_LINE):
+        raise Unreadable("it is not text")
     check(upload.data.count(b"\n"), MAX_POINTS, "lines")
     blocks = _blocks(upload.data)
     head: list[str] = []
@@ -51,15 +52,10 @@ def _has_digit(line: str) -> bool:
 
 def _blocks(data: bytes) -> Iterator[list[str]]:
     """Lines that are not blank, a block at a time, so that the text is never held twice."""
-    start = 0
-    while start < len(data):
-        found = _LINE_END.search(data, start + _BLOCK)
-        end = found.end() if found else len(data)
-        text = unicodedata.normalize("NFKC", as_text(data[start:end])).replace(
-            "\N{MINUS SIGN}", "-"
-        )
-        yield list(filter(str.strip, text.split("\n")))
-        start = end
+    file = open_text(io.BytesIO(data), errors="replace")
+    while block := file.read(_BLOCK) + file.readline():
+        block = unicodedata.normalize("NFKC", block).replace("\N{MINUS SIGN}", "-")
+        yield list(filter(str.strip, block.split("\n")))
 
 
 def _parse(lines: list[str], dialect: Dialect) -> np.ndarray:
@@ -87,8 +83,8 @@ def _parse(lines: list[str], dialect: Dialect) -> np.ndarray:
 
 
 def _value(cell: str, dialect: Dialect) -> float:
-    if not is_number(cell):
-        if _has_digit(cell) and not is_value(cell):
+    if not is_number(cell) or cell.endswith((")", "-")):
+        if _has_digit(cell) and (is_number(cell) or not is_value(cell)):
             raise Unreadable(f"{printable(cell)} stands among its points and is not a number")
         return math.nan
     try:

@@ -9,7 +9,7 @@ from ..geometry import Corners, Mesh, Primitive
 from ..texture import open_texture
 from ..upload import Upload
 from .safe_xml import Node, parse_xml
-from .transforms import walk
+from .scene_graph import walk
 from .unzip import Members
 
 _PATH = "{http://schemas.microsoft.com/3dmanufacturing/production/2015/06}path"

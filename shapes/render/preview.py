@@ -9,12 +9,12 @@ from trimesh.exchange.gltf import export_glb
 from trimesh.visual import ColorVisuals, TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
-from ..cloud import TO_Z_UP, Cloud
+from ..cloud import TO_Z_UP, Cloud, check_up
 from ..colors import to_linear
 from ..errors import reading
 from ..files.packing import Source, borrow
 from ..geometry import Mesh, Primitive
-from ..load import check_up, to_cloud
+from ..load import to_cloud
 from ..readers import read
 from ..sampling.areas import place
 from ..sampling.painting import Painter
@@ -39,9 +39,7 @@ def preview_glb(source: Source, up: str | None = None) -> bytes:
         cloud = to_cloud(shape, DOTS, up, seed=0)
         if isinstance(shape, Mesh) and _is_drawable(shape, cloud):
             images: dict[str, Image.Image | None] = {}
-            primitives = [
-                primitive for primitive in shape.primitives if len(primitive.positions.index)
-            ]
+            primitives = [each for each in shape.primitives if len(each.positions.index)]
             meshes = [_surface(primitive, cloud, images) for primitive in primitives]
         else:
             meshes = [_dots(cloud)]
@@ -49,11 +47,8 @@ def preview_glb(source: Source, up: str | None = None) -> bytes:
 
 
 def _is_drawable(mesh: Mesh, cloud: Cloud) -> bool:
-    return (
-        cloud.read <= _MOST_TRIANGLES
-        and len(mesh.primitives) <= _MOST_PRIMITIVES
-        and not cloud.dropped
-    )
+    is_small = cloud.read <= _MOST_TRIANGLES and len(mesh.primitives) <= _MOST_PRIMITIVES
+    return is_small and not cloud.dropped
 
 
 def _triangles(z_up_corners: np.ndarray) -> trimesh.Trimesh:

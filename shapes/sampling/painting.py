@@ -66,6 +66,4 @@ def is_unpainted(primitives: list[Primitive]) -> bool:
 
 
 def by_texture(primitives: list[Primitive]) -> list[Primitive]:
-    return sorted(
-        primitives, key=lambda primitive: primitive.texture.name if primitive.texture else ""
-    )
+    return sorted(primitives, key=lambda each: each.texture.name if each.texture else "")

@@ -27,14 +27,10 @@ class _Draw:
 
 
 def sample_surface(mesh: Mesh, count: int, rng: np.random.Generator) -> SampledPoints:
-    primitives = [
-        primitive for primitive in by_texture(mesh.primitives) if len(primitive.positions.index)
-    ]
+    primitives = [each for each in by_texture(mesh.primitives) if len(each.positions.index)]
     if not primitives:
         raise Unreadable("it has no faces or points")
-    triangles = sum(
-        len(primitive.positions.index) * len(primitive.placements) for primitive in primitives
-    )
+    triangles = sum(len(each.positions.index) * len(each.placements) for each in primitives)
     check(sum(len(primitive.placements) for primitive in primitives), MAX_INSTANCES, "instances")
     check(triangles, MAX_TRIANGLES, "triangles with all its instances")
     measured = [measure(primitive) for primitive in primitives]
@@ -66,25 +62,30 @@ def sample_surface(mesh: Mesh, count: int, rng: np.random.Generator) -> SampledP
     return SampledPoints(draw.xyz[rows], rgb, bounds, triangles, outliers + non_finite, notes)
 
 
+def draw_points(
+    measured: list[Measured], count: int, rng: np.random.Generator
+) -> Iterator[tuple[np.ndarray, Primitive, np.ndarray, np.ndarray]]:
+    """One point from each of `count` equal slices of the area, so that none is missed.
+
+    Primitive by primitive: the positions, the primitive, their faces and barycentric weights.
+    """
+    totals = np.array([m.areas.sum() for m in measured])
+    for index, own_marks in _split(totals, (np.arange(count) + rng.random(count)) / count):
+        item, instances, faces = measured[index], [], []
+        for instance, marks in _split(item.areas, own_marks):
+            faces.append(_locate(item.face_areas(instance), marks)[0])
+            instances.append(np.full(len(marks), instance))
+        face, primitive = np.concatenate(faces), item.primitive
+        weights = rng.dirichlet(np.ones(3), len(face))
+        placements = primitive.placements[np.concatenate(instances)]
+        yield place(placements, primitive.positions.at(face, weights)), primitive, face, weights
+
+
 def _draw(
     measured: list[Measured], count: int, painter: Painter, rng: np.random.Generator
 ) -> _Draw:
-    """One point from each of `count` equal slices of the area, so that none is missed."""
-    totals = np.array([m.areas.sum() for m in measured])
-    marks = (np.arange(count) + rng.random(count)) / count
-    xyz, paints = [], []
-    for index, part_marks in _split(totals, marks):
-        item = measured[index]
-        instances, faces = [], []
-        for instance, instance_marks in _split(item.areas, part_marks):
-            faces.append(_locate(item.face_areas(instance), instance_marks)[0])
-            instances.append(np.full(len(instance_marks), instance))
-        face = np.concatenate(faces)
-        weights = rng.dirichlet(np.ones(3), len(face))
-        placements = item.primitive.placements[np.concatenate(instances)]
-        xyz.append(place(placements, item.primitive.positions.at(face, weights)))
-        paints.append(painter.paint(item.primitive, face, weights))
-    rgb, solid, colored = zip(*paints, strict=True)
+    drawn = ((each[0], *painter.paint(*each[1:])) for each in draw_points(measured, count, rng))
+    xyz, rgb, solid, colored = zip(*drawn, strict=True)
     return _Draw(np.concatenate(xyz), np.concatenate(rgb), np.concatenate(solid), any(colored))
 
 

@@ -82,7 +82,7 @@ def test_errors_are_one_line(run, ask, tiny_model, tmp_path):
             "not a folder": ask(model=tmp_path / "a/b"),
             "max_tokens": ask("--max-tokens", 0),
             "absent.toml": run("train", "absent.toml", "--corpus", tmp_path, "--out", tmp_path),
-            "no shard": run("train", "default", "--corpus", tmp_path, "--out", tmp_path),
+            "not a corpus": run("train", "default", "--corpus", tmp_path, "--out", tmp_path),
             f"{port} is already in use": run(*serve, "--grpc-port", 0, "--http-port", port),
             "may not be opened": run(*serve, "--grpc-port", port),
             "SHAPECHAT_API_KEY": run(*serve, "--host", "0.0.0.0"),

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from filelock import FileLock
 from shapechat.corpus.annotate.prompt import Annotation, facts
-from shapechat.corpus.shards import Entry, shard_names
+from shapechat.corpus.objects import CorpusObject, QuantisedCloud
+from shapechat.corpus.shards import shard_names
 from shapechat.corpus.store import append_review, read_records
 
 from .helpers import build_boxes, mock_endpoint, refusal, run, write_box
@@ -71,8 +72,8 @@ def test_the_colour_is_that_of_the_outside():
     ball /= np.linalg.norm(ball, axis=1, keepdims=True)
     points = np.hstack([ball * 0.8, np.full((6000, 3), 0.5)])
     points[:2000] = np.hstack([ball[:2000], np.tile([1, 0, 0], (2000, 1))])
-    entry = Entry("a", "s", "ball", None, "a", True, None, [])
-    assert "Main colour: red" in facts(entry, points)
+    item = CorpusObject("a", "a", "ball", cloud=QuantisedCloud.of(points))
+    assert "Main colour: red" in facts(item)
 
 
 def test_only_a_key_meant_for_the_endpoint_is_sent(tmp_path, mock, monkeypatch):

@@ -3,16 +3,15 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from shapechat.corpus import build
-from shapechat.corpus.objects import read_objects
-from shapechat.corpus.shards import read_entries, shard_names
+from shapechat.corpus import shards
+from shapechat.corpus.shards import Shard, labelled_objects, shard_names
 from shapechat.corpus.splits import assign_splits
 
 from .helpers import run, write_box
 
 
 def entries(corpus):
-    return {k: v for shard in shard_names(corpus) for k, v in read_entries(corpus, shard).items()}
+    return {k: v for shard in shard_names(corpus) for k, v in Shard(corpus, shard).items()}
 
 
 def make(tmp_path, *flags):
@@ -22,7 +21,7 @@ def make(tmp_path, *flags):
 
 
 def test_a_folder_becomes_shards_that_training_reads(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(build, "SHARD_SIZE", 10)
+    monkeypatch.setattr(shards, "SHARD_SIZE", 10)
     for index in range(20):
         write_box(tmp_path / f"in/Tall_Box/{index}.obj", (1, 3 + index, 2))
     (tmp_path / "in/Tall_Box/bad.glb").write_bytes(b"junk")
@@ -32,7 +31,7 @@ def test_a_folder_becomes_shards_that_training_reads(tmp_path, monkeypatch, caps
     out = tmp_path / "out"
     sizes = Counter(entry.shard for entry in entries(out).values())
     assert sizes == {"train-0000": 10, "train-0001": 6, "validation-0000": 2, "test-0000": 2}
-    objects = read_objects(out, test_shards=["test-0000", "validation-0000"])
+    objects = labelled_objects(out, test_shards=["test-0000", "validation-0000"])
     assert {item.label for item in objects} == {"tall box"}
     assert np.linalg.norm(objects[0].points[:, :3], axis=1).max() == pytest.approx(1, abs=1e-3)
     assert entries(out)["Tall_Box/0.obj"].size == [1, 2, 3], "an OBJ file's Y is up"
@@ -124,9 +123,9 @@ def test_a_part_box_follows_its_object_to_z_up(tmp_path):
     (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
     assert make(tmp_path, "--labels", tmp_path / "t.jsonl") == 0
     found = entries(tmp_path / "out")
-    assert [part["name"] for part in found["a.obj"].parts] == ["lid", "pedal"]
+    assert [part.name for part in found["a.obj"].unplaced_parts] == ["pedal"]
     assert (found["b.obj"].label, found["b.obj"].caption) == (None, "Unlabelled.")
-    item = next(o for o in read_objects(tmp_path / "out", test_shards=[]) if o.id == "a.obj")
+    item = next(o for o in labelled_objects(tmp_path / "out", test_shards=[]) if o.id == "a.obj")
     (part,) = item.parts
-    assert part.joint == "revolute" and part.members.sum() > 20
-    assert item.points[part.members, 2].min() > 0.8
+    assert part.joint == "revolute" and item.cloud.part.sum() > 20
+    assert item.points[item.cloud.part == 1, 2].min() > 0.8

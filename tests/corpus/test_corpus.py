@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from shapechat.common.reasoning import Steps
 from shapechat.corpus.appearance import (
     PLAIN,
     TRAITS,
@@ -14,8 +15,9 @@ from shapechat.corpus.appearance import (
     form_word,
     measure_appearance,
 )
-from shapechat.corpus.objects import CorpusError, read_objects
-from shapechat.corpus.records import Record, Steps
+from shapechat.corpus.objects import CorpusError
+from shapechat.corpus.records import Record
+from shapechat.corpus.shards import labelled_objects
 from shapechat.corpus.templates.compose import Attributes, Composer
 from shapechat.corpus.templates.kinds import known_kinds, read_table
 from shapechat.shapes import load_cloud
@@ -96,7 +98,7 @@ def test_the_benchmarks_questions_are_not_trained_on():
 
 
 def test_every_real_training_label_has_facts(data):
-    objects = read_objects(data / "corpus", test_shards=["aws", "careobot", "gazebo", "morse"])
+    objects = labelled_objects(data / "corpus", test_shards=["aws", "careobot", "gazebo", "morse"])
     assert {item.label for item in objects} <= known_kinds().keys()
 
 
@@ -121,23 +123,29 @@ def test_a_corpus_with_splits_trains_on_its_training_shards_alone(corpus, tmp_pa
         for suffix in ".npz", ".jsonl":
             shutil.copy(corpus / f"seen{suffix}", tmp_path / f"{shard}{suffix}")
     for split in "train", "validation", "test":
-        found = read_objects(tmp_path, test_shards=["aws"], split=split)
+        found = labelled_objects(tmp_path, test_shards=["aws"], split=split)
         assert {item.shard for item in found} == {f"{split}-0000"}
 
 
 def test_test_shards_are_kept_apart(corpus):
-    assert {o.shard for o in read_objects(corpus, test_shards=["held"])} == {"seen"}
-    assert [o.label for o in read_objects(corpus, test_shards=["held"], split="test")] == ["mug"]
+    assert {o.shard for o in labelled_objects(corpus, test_shards=["held"])} == {"seen"}
+    assert [o.label for o in labelled_objects(corpus, test_shards=["held"], split="test")] == [
+        "mug"
+    ]
     with pytest.raises(CorpusError, match="no shard named hled"):
-        read_objects(corpus, test_shards=["hled"])
+        labelled_objects(corpus, test_shards=["hled"])
 
 
-def test_rows_out_of_step_with_their_clouds_are_refused(corpus, tmp_path):
+def test_rows_in_another_order_keep_their_own_clouds(corpus, tmp_path):
     shutil.copy(corpus / "seen.npz", tmp_path)
     lines = (corpus / "seen.jsonl").read_text().splitlines()
     (tmp_path / "seen.jsonl").write_text("\n".join(reversed(lines)))
-    with pytest.raises(CorpusError, match="lists other objects"):
-        read_objects(tmp_path, test_shards=[])
+    before, after = (
+        labelled_objects(corpus, test_shards=["held"]),
+        labelled_objects(tmp_path, test_shards=[]),
+    )
+    for first, second in zip(before, reversed(after), strict=True):
+        assert first.id == second.id and np.array_equal(first.points, second.points)
 
 
 @pytest.mark.parametrize(

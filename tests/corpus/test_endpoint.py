@@ -1,6 +1,7 @@
 """The real `openai` client against a server that misbehaves."""
 
 import asyncio
+import json
 import socket
 import threading
 from types import SimpleNamespace
@@ -150,3 +151,22 @@ def test_a_server_that_is_not_there(ask):
             ask(url=f"http://127.0.0.1:{deaf.getsockname()[1]}/v1", retries=0)
     with pytest.raises(EndpointError, match="must be a URL"):
         ask(url="")
+
+
+def cut_short(text):
+    choice = {"message": {"content": text}, "finish_reason": "length"}
+    return 200, {}, json.dumps({"choices": [choice]})
+
+
+@pytest.mark.parametrize("text", [None, "<think>Perhaps {count} is", "Let me see"])
+def test_reasoning_that_meets_the_cap_stops_the_run_at_once(mock, ask, text):
+    mock.reply = lambda _: cut_short(text)
+    with pytest.raises(EndpointError, match="--reply-tokens"):
+        ask(20, concurrency=1)
+    assert len(mock.requests) == 1
+
+
+def test_a_reply_that_is_cut_short_is_paid_for_once(mock, ask):
+    mock.script = [cut_short('{"count": 11111')]
+    first, second = ask(2, concurrency=1)
+    assert "cut short" in first.cause and second.count == 1 and len(mock.requests) == 2

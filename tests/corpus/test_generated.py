@@ -21,16 +21,16 @@ def test_clouds_are_normalised(objects):
     points = np.stack([o.points for o in objects])
     assert points.shape[1:] == (2048, 6) and points.dtype == np.float32
     assert np.allclose(points[..., :3].mean(1), 0, atol=1e-4)
-    assert np.allclose(np.linalg.norm(points[..., :3], axis=2).max(1), 1, atol=1e-5)
+    assert np.allclose(np.linalg.norm(points[..., :3], axis=2).max(1), 1, atol=1e-4)
     assert 0 <= points[..., 3:].min() <= points[..., 3:].max() <= 1
 
 
 def test_members_lie_within_their_boxes(objects):
     assert {p.name for o in objects for p in o.parts} == {"door", "drawer", "lid", "handle", "knob"}
     for item in objects:
-        for part in item.parts:
-            xyz = item.points[part.members, :3]
-            assert (xyz >= part.box[0] - 1e-5).all() and (xyz <= part.box[1] + 1e-5).all()
+        for number, part in enumerate(item.parts, 1):
+            xyz = item.points[item.cloud.part == number, :3]
+            assert (xyz >= part.box[0] - 1e-4).all() and (xyz <= part.box[1] + 1e-4).all()
 
 
 def test_every_label_is_built_and_is_a_known_kind(objects):

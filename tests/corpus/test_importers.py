@@ -2,10 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from shapechat.corpus.importers.instructions import split_reply
-from shapechat.corpus.objects import read_objects
-from shapechat.corpus.records import Record, Steps, tidy_record
-from shapechat.corpus.shards import Clouds, read_entries, shard_names
+from shapechat.common.reasoning import Steps
+from shapechat.corpus.importers.instructions import parse_reply
+from shapechat.corpus.records import Record, tidy_record
+from shapechat.corpus.shards import CloudReader, Shard, labelled_objects, shard_names
 from shapechat.corpus.store import read_records
 
 from .helpers import run, write_box
@@ -13,7 +13,7 @@ from .helpers import run, write_box
 
 def contents(corpus):
     shards = shard_names(corpus)
-    entries = {k: v for shard in shards for k, v in read_entries(corpus, shard).items()}
+    entries = {k: v for shard in shards for k, v in Shard(corpus, shard).items()}
     return entries, [stored for shard in shards for stored in read_records(corpus, shard)]
 
 
@@ -43,13 +43,13 @@ def load(tmp_path):
     ],
 )
 def test_reasoning_is_split_into_its_steps(reply):
-    record = tidy_record("Q?", *split_reply(reply, unmarked=True))
+    record = tidy_record("Q?", *parse_reply(reply, unmarked=True))
     assert record == Record("Q?", Steps("One.", "Two.", "Three. Four."), "So.")
 
 
 @pytest.mark.parametrize("reasoning", ["One.", "One. Two. Three. Four. Five"])
 def test_reasoning_without_steps_keeps_every_word(reasoning):
-    record = tidy_record("Q?", *split_reply(f"<think>{reasoning}</think>So."))
+    record = tidy_record("Q?", *parse_reply(f"<think>{reasoning}</think>So."))
     assert record.text("unmarked") == f"{reasoning}\n\nSo."
 
 
@@ -87,7 +87,7 @@ def test_shapellm(tmp_path, load):
     assert {(e.family, e.label) for e in entries.values()} == {("Box_100129", "box")}
     assert [s.subset for s in records] == ["parts"] * 3
     assert records[0].record == Record("Open it?", Steps("A.", "B.", "C."), "Lift.")
-    plain, turned, _ = map(Clouds(tmp_path / "out").points, entries.values())
+    plain, turned, _ = (CloudReader(tmp_path / "out").load(o).points for o in entries.values())
     quarter = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
     np.testing.assert_allclose(turned[:, :3], plain[:, :3] @ quarter, atol=1e-4)
 
@@ -142,8 +142,10 @@ def test_gapartnet(tmp_path, capsys):
         (asset / "meta.json").write_text('{"model_cat": "StorageFurniture"}')
     assert run("corpus", "import", "gapartnet", tmp_path / "partnet", "--out", tmp_path / "c") == 0
     assert "outside its folder" in capsys.readouterr().err
-    (item,) = read_objects(tmp_path / "c", test_shards=[])
+    (item,) = labelled_objects(tmp_path / "c", test_shards=[])
     (door,) = item.parts
     assert (item.label, door.name, door.joint) == ("storage furniture", "door", "revolute")
-    assert door.members.mean() == pytest.approx(13 / 35, abs=0.02), "its share of the area"
+    assert (item.cloud.part == 1).mean() == pytest.approx(13 / 35, abs=0.02), (
+        "its share of the area"
+    )
     assert contents(tmp_path / "c")[0][item.id].size == [1.2, 2, 3]

@@ -3,7 +3,8 @@ import socket
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from shapechat.corpus.records import Record, Steps
+from shapechat.common.reasoning import Steps
+from shapechat.corpus.records import Record
 from shapechat.corpus.review.session import Review
 from shapechat.corpus.store import CorpusRecord, append_records, read_records
 

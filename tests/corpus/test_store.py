@@ -3,8 +3,9 @@ import sys
 from dataclasses import replace
 
 import pytest
+from shapechat.common.reasoning import STYLES, Steps
 from shapechat.corpus.objects import CorpusError
-from shapechat.corpus.records import STYLES, Record, Steps, tidy_record
+from shapechat.corpus.records import Record, tidy_record
 from shapechat.corpus.store import (
     CorpusRecord,
     append_records,

@@ -1,15 +1,19 @@
 import asyncio
+import errno
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
 from shapechat.serve.chat import ChatService
+from shapechat.shapes import isolated
 
 AWKWARD = ["a b.npy", "line\nbreak.npy", 'q"\\x.NPY', "-é椅/\u2028.npy", "dir.ply/=1+1.npy"]
 if sys.platform == "linux":
@@ -137,8 +141,6 @@ def test_a_resume_needs_the_same_job(
         "model": ["--model", other_model],
     }.items():
         refused(run(*command, *flags), f"was written with {cause}")
-    add("a.npy")
-    refused(run(*command), "other files")
     assert out.read_bytes() == written
 
 
@@ -195,3 +197,90 @@ def test_an_output_of_the_first_release_is_left_alone(run, refused, command, add
         out.write_text(content)
         refused(run(*command), "choose another --out")
         assert out.read_text() == content
+
+
+def test_another_folder_with_the_same_names_is_refused(
+    run, refused, command, folder, add, out, tmp_path
+):
+    names = add(*(f"{number}.npy" for number in range(5)))
+    run(*command)
+    written, copy = out.read_bytes(), shutil.copytree(folder, tmp_path / "copy")
+    elsewhere = [copy if argument in (folder, str(folder)) else argument for argument in command]
+    add(names[0])
+    shutil.copy(folder / names[0], copy)
+    refused(run(*elsewhere), "other files")
+    add(*names[1:4])
+    next(tmp_path.rglob(".*.versions")).unlink()
+    refused(run(*command), "other files")
+    assert out.read_bytes() == written
+
+
+def test_a_moved_folder_is_continued(run, command, folder, add, lines, tmp_path):
+    add("a.npy", "b.npy", "c.npy")
+    run(*command)
+    add("a.npy")
+    moved = folder.rename(tmp_path / "moved")
+    result = run(
+        *(moved if argument in (folder, str(folder)) else argument for argument in command)
+    )
+    assert "Wrote 1 lines" in result.err and len(lines()) == 3
+
+
+def test_edited_and_mended_files_are_redone(run, command, folder, add, lines, encoded):
+    *edited, touched = add("a.npy", "b.npy", "c.npy")
+    (folder / "mended.npy").write_bytes(b"junk")
+    (folder / "junk.npy").write_bytes(b"junk")
+    run(*command)
+    before = lines()
+    edited += add(*edited, "mended.npy")
+    (folder / touched).touch()
+    assert "Wrote 3 lines" in run(*command).err
+    assert {name for name, line in lines().items() if line != before[name]} == set(edited)
+    assert "Wrote 0 lines" in run(*command).err
+
+
+def test_a_subfolder_that_was_away_is_tried_again(
+    run, command, folder, add, lines, tmp_path, monkeypatch
+):
+    add("a.npy", "sub/b.npy")
+    ask = ChatService.ask
+
+    async def then_unmount(self, *arguments):
+        monkeypatch.setattr(ChatService, "ask", ask)
+        (folder / "sub").rename(tmp_path / "away")
+        return await ask(self, *arguments)
+
+    monkeypatch.setattr(ChatService, "ask", then_unmount)
+    run(*command)
+    assert "error" in lines()["sub/b.npy"]
+    (tmp_path / "away").rename(folder / "sub")
+    run(*command)
+    assert "answer" in lines()["sub/b.npy"]
+
+
+@pytest.mark.parametrize("fault", [MemoryError(), OSError(errno.EIO, "Input/output error")])
+def test_an_error_that_is_not_the_files_is_never_current(folder, add, monkeypatch, fault):
+    (name,) = add("a.npy")
+    monkeypatch.setattr(Path, "read_bytes", Mock(side_effect=fault))
+    read = isolated._read(folder / name, 64, None)
+    assert "damaged" not in read.error and not read.version.is_current(folder / name)
+
+
+def test_hidden_files_are_left_out(run, command, add, lines):
+    add("a.npy", "._a.npy", ".Trash/old.npy")
+    run(*command)
+    assert lines().keys() == {"a.npy"}
+
+
+@pytest.mark.parametrize("name", ["caption", "export"])
+def test_a_full_disk_gets_one_sentence(name, command, add, out, tiny_model):
+    add(*(f"{number}.npy" for number in range(12)))
+    arguments = command if name == "caption" else ["export", "--model", tiny_model, "--out", out]
+    script = (
+        "import resource, sys; from shapechat.cli.main import main;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)); sys.exit(main())"
+    )
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", script, *map(str, arguments)], capture_output=True, text=True
+    )
+    assert done.returncode == 1 and re.fullmatch(r"\S*out.jsonl\S*: File too large.\n", done.stderr)

@@ -10,11 +10,10 @@ RESULTS = [{"file": "é\n.ply", "answer": "A mug.", "digest": "d"}, {"file": "b"
 
 
 def finish(path):
-    with open_output(path, *JOB) as output:
-        output.mend()
+    with open_output(path, *JOB) as output, output.appending() as append:
         for result in RESULTS:
             if result["file"] not in output.listed:
-                output.append(result)
+                append(result)
         assert output.recall("d") == {"answer": "A mug."}
     return path.read_bytes()
 

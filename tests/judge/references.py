@@ -3,7 +3,9 @@
 import json
 
 import numpy as np
-from shapechat.corpus.records import Record, Steps
+from shapechat.common.reasoning import Steps
+from shapechat.corpus.objects import CorpusObject, QuantisedCloud
+from shapechat.corpus.records import Record
 from shapechat.judge.samples import Sample
 
 _FACTS = {
@@ -23,7 +25,10 @@ RECORDS = {
     for label, (looks, role, use) in _FACTS.items()
 }
 SAMPLES = [
-    Sample(label, record, np.full((4, 6), index), label, label)
+    Sample(
+        CorpusObject(label, label, label, cloud=QuantisedCloud.of(np.full((4, 6), index / 9))),
+        record,
+    )
     for index, (label, record) in enumerate(RECORDS.items())
 ]
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -25,7 +26,7 @@ def test_samples_spread_over_objects_and_skip_rejected_records_and_follow_ups(an
     ]
     append_records(annotated, "test-0000", extra)
     append_review(annotated, "test-0000", extra[0], None)
-    assert len({sample.object for sample in record_samples(annotated, "whole", limit=6)}) == 6
+    assert len({sample.item.id for sample in record_samples(annotated, "whole", limit=6)}) == 6
     questions = {sample.record.question for sample in record_samples(annotated, "whole")}
     assert questions == {"What is this for?", "1?", "2?"}
     assert len(prompt_samples(annotated, "classify", limit=4)) == 8
@@ -42,7 +43,11 @@ def test_a_model_is_scored_and_compared_with_an_earlier_report(
         assert run(*command, *mock.flags, "--out", first) == 0
         paid = len(mock.requests)
         assert run(*command, *mock.flags, "--out", second, "--against", first) == 0
+        named = shutil.copytree(first, tmp_path / "shuffled")
+        assert run(*command, *mock.flags, "--out", tmp_path / "third", "--against", named) == 0
         assert len(mock.requests) == paid
+    rows = json.loads((tmp_path / "third/report.json").read_text())["tasks"]["whole"]["summary"]
+    assert list(rows)[2:] == ["model - shuffled", "model - shuffled (report)"]
     assert "Judge check: passed." in capsys.readouterr().out
 
     report = json.loads((second / "report.json").read_text())
@@ -56,6 +61,8 @@ def test_a_model_is_scored_and_compared_with_an_earlier_report(
 
     assert run(*command, "--out", second, "--against", first) == 1
     assert "judges cannot be compared" in capsys.readouterr().err
+    assert run(*command, "--out", second, "--check-only") == 1
+    assert (second / "report.html").read_text() == page
 
 
 def test_without_an_endpoint_the_report_says_so(annotated, tmp_path, capsys):

@@ -99,3 +99,17 @@ def test_offline_scores_prefer_a_paraphrase_to_another_object(offline):
     for method, metric, gap in (offline.score, "TRU", 1), (offline.caption, "SIM", 20):
         near, far = method(cases)
         assert near.scores[metric] > far.scores[metric] + gap
+
+
+@pytest.mark.parametrize(
+    ("answer", "label"),
+    [
+        ("I can see a chair.", "chair"),
+        ("It stands on four legs, and can be a chair.", "chair"),
+        ("This is a can. You can drink from it.", "can"),
+        ("A can of paint beside a chair.", "can"),
+    ],
+)
+def test_a_verb_is_not_taken_for_a_label(offline, answer, label):
+    (verdict,) = offline.classify([Case(MUG, label, None, answer)], ["can", "chair", "stand"])
+    assert verdict.scores == {"ACC": 100}

@@ -38,8 +38,9 @@ def test_differences_are_paired():
 
 
 def test_the_control_shows_another_kind_of_object():
-    samples = [*SAMPLES[:2], *(replace(SAMPLES[0], family=str(n)) for n in range(5))]
+    chairs = (replace(SAMPLES[0].item, family=str(n)) for n in range(5))
+    samples = [*SAMPLES[:2], *(replace(SAMPLES[0], item=chair) for chair in chairs)]
     for sample, control in zip(samples, shuffled(samples), strict=True):
         assert control.record == sample.record
-        assert control.points is not sample.points
+        assert control.item.cloud is not sample.item.cloud
     assert shuffled(SAMPLES[:1]) == []

@@ -18,8 +18,9 @@ from shapechat.model.encoder import find_patches
 from shapechat.model.modeling import ShapeChatModel
 from shapechat.model.prompt import Exchange, PromptBuilder
 from shapechat.model.tower import PointTower, model_input
-from shapechat.train.recipe import Recipe, Stage
+from shapechat.train.recipe import Recipe
 from shapechat.train.run import run_recipe
+from shapechat.train.stages import LabelStage
 
 CLOSE = {"atol": 1e-4, "rtol": 0}
 
@@ -126,7 +127,9 @@ def test_the_command_prints_the_terms_and_wants_the_right_encoder(released, tmp_
 
 
 def test_an_imported_model_starts_stage_two(released, corpus, tmp_path):
-    stage = Stage("cot", "lora", steps=2, batch=1, learning_rate=1e-2, alignment_weight=0, warmup=0)
+    stage = LabelStage(
+        "cot", "lora", steps=2, batch=1, learning_rate=1e-2, alignment_weight=0, warmup=0
+    )
     out = run_recipe(
         Recipe([stage], start=str(released.folder), precision="float32"), corpus, tmp_path
     )
@@ -140,7 +143,7 @@ def test_an_imported_model_starts_stage_two(released, corpus, tmp_path):
 
 def test_the_encoder_imports_alone_and_starts_stage_one(data, tiny_decoder, corpus, tmp_path):
     import_checkpoint(str(data / "released/shapellm/best_lvis.pth"), tmp_path / "encoder")
-    stage = Stage("one", "projectors", steps=1, batch=1, learning_rate=1e-3)
+    stage = LabelStage("one", "projectors", steps=1, batch=1, learning_rate=1e-3)
     tower = {"pooled_tokens": 4, "prompt_tokens": 0, "projector_widths": [32]}
     recipe = Recipe([stage], str(tiny_decoder), tower, encoder=str(tmp_path / "encoder"))
     model = ShapeChatModel.from_pretrained(run_recipe(recipe, corpus, tmp_path / "run"))

@@ -80,7 +80,7 @@ def test_generate_follows_the_cloud(tiny_model):
 
 def test_export_leaves_an_occupied_folder_alone(tiny_model, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(ModelError, match="already exists"):
+    with pytest.raises(ValueError, match="already exists"):
         export_model(tiny_model, tmp_path, torch.float32)
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 

@@ -51,7 +51,7 @@ def test_votes_for_one_part_become_one_box():
     cube = torch.tensor([[0.0, 0, 0], [1, 1, 1]])
     boxes = torch.stack([cube, cube + 0.1, cube + 5, cube + 9])[:, None].expand(4, 2, 2, 3)
     logits = torch.tensor([[3.0, -9], [3, 1], [2, -9], [-2, -9]])
-    names, found = zip(*count_votes(logits, boxes), strict=True)
+    names, found = zip(*count_votes(logits, boxes, 0.4), strict=True)
     assert names == (0, 0, 1)
     torch.testing.assert_close(torch.stack(found), torch.stack([cube + 0.05, cube + 5, cube + 0.1]))
     assert overlap(cube, cube + torch.tensor([0.5, 0, 0])) == pytest.approx(1 / 3)

@@ -68,7 +68,7 @@ def test_up_turns_that_axis_to_z_without_mirroring(up):
 
 
 def test_bad_arguments_are_named():
-    with pytest.raises(ValueError, match="up must be"):
+    with pytest.raises(ValueError, match="up axis is one of"):
         load_cloud(XYZ, 8, up="w")
     with pytest.raises(ValueError, match="count must be"):
         load_cloud(XYZ, 0)

@@ -34,7 +34,7 @@ FORMS = {
     "row numbers": rows(NUMBERED, ","),
     "pandas": ",0,1,2,3,4,5\n" + rows(NUMBERED, ","),
     "named normals": "x y z nx ny nz r g b\n" + rows(np.column_stack([XYZ, NORMALS, RGB])),
-    "accountants' minus": re.sub(r"-(\d[\d.e-]*)", r"(\1)", CSV),
+    "UTF-16": CSV.replace(",", "\t").encode("utf-16"),
     "no-break spaces": PLAIN.replace(" ", "\xa0"),
     "unicode minus": PLAIN.replace("-", "\N{MINUS SIGN}"),
 }
@@ -83,4 +83,5 @@ def test_text_that_is_no_cloud():
     refused("a.csv", CSV + "1,2,3 mm,0,0,0\n", "3 mm stands among its points")
     refused("a.csv", CSV.replace("b\n", "b\nca. 1,2,3,0,0,0\n"), "ca. 1 stands among")
     refused("a.csv", "lat,lon,alt\n" + rows(XYZ, ","), "latitude and longitude")
-    refused("a.txt", PLAIN.encode("utf-16"), "not UTF-8")
+    refused("a.txt", b"\x89PNG\0\0" + PLAIN.encode(), "not text")
+    refused("a.csv", re.sub(r"-(\d[\d.e-]*)", r"(\1)", CSV), "stands among its points")

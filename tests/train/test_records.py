@@ -19,21 +19,25 @@ import pytest
 import torch
 import torch.nn.functional as F
 from shapechat.cli.main import main
-from shapechat.corpus.records import Record, Steps
-from shapechat.corpus.shards import pack_object, write_shard
-from shapechat.corpus.store import CorpusRecord, append_records
+from shapechat.common.reasoning import Steps
+from shapechat.corpus.objects import CorpusObject, QuantisedCloud
+from shapechat.corpus.records import Record
+from shapechat.corpus.shards import write_split
+from shapechat.corpus.store import CorpusRecord, append_records, append_review, read_records
 from shapechat.model.checkpoint import load_tokenizer
 from shapechat.model.config import TowerConfig
 from shapechat.model.lora import fuse_lora
 from shapechat.model.modeling import ShapeChatModel
 from shapechat.model.prompt import PromptBuilder
+from shapechat.model.tower import PointTower
 from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
 from shapechat.train import memory
 from shapechat.train.data.stream import RecordStream
 from shapechat.train.objectives.language import PACKED, reply_loss
-from shapechat.train.recipe import Recipe, RecipeError, Stage, read_recipe
+from shapechat.train.recipe import Recipe, read_recipe
 from shapechat.train.run import run_recipe
+from shapechat.train.stages import RecipeError, RecordStage
 from transformers import AutoTokenizer, LlamaConfig
 
 BIN = Path(sys.executable).parent
@@ -44,9 +48,10 @@ STAGE = "records = true\nsteps = 8\nbatch = 4\nlearning_rate = 2e-4\ncheckpoint_
 def write_corpus(folder, shards, records):
     """`records` gives those of each shard's one object."""
     points = np.random.default_rng(0).random((64, 6)) * 0.5
+    folder.mkdir(exist_ok=True)
     for number in range(shards):
-        shard, row = f"train-{number:04}", {"label": None, "family": "f", "has_color": True}
-        write_shard(folder, shard, [pack_object(row | {"id": shard}, points, None)])
+        item = CorpusObject(f"train-{number}-0000", "f", cloud=QuantisedCloud.of(points))
+        (shard,) = write_split(folder, f"train-{number}", [item]).values()
         append_records(folder, shard, (CorpusRecord(shard, "whole", r) for r in records(number)))
     return folder
 
@@ -90,7 +95,7 @@ def test_streaming_needs_no_more_memory_for_more_records(tmp_path):
         write_corpus(folder, shards, lambda n: [Record("What?", None, "So. " * 200)] * 150)
         tracemalloc.start()
         stream = RecordStream(folder, "all", 0)
-        assert len({stream[n].entry.id for n in range(len(stream))}) == shards
+        assert len({stream[n].item.id for n in range(len(stream))}) == shards
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.3 * peaks[0]
@@ -145,7 +150,7 @@ def test_reasoning_survives_a_template_that_strips_it(tiny_decoder, tiny_tower, 
     tokenizer.save_pretrained(decoder)
     record = Record("What?", Steps("It has legs.", "It seats one.", "You sit."), "A chair.")
     corpus = write_corpus(tmp_path, 1, lambda n: [record])
-    stage = Stage(
+    stage = RecordStage(
         "s", "all", records=True, steps=70, batch=4, learning_rate=5e-3, alignment_weight=0
     )
     plan = Recipe([stage], str(decoder), tiny_tower | {"text_encoder": None}, precision="float32")
@@ -173,8 +178,10 @@ def test_a_stage_that_cannot_fit_fails_before_any_work(tiny_tower, tmp_path):
     huge = LlamaConfig(hidden_size=2**15, intermediate_size=2**17, num_hidden_layers=100)
     huge.save_pretrained(tmp_path)
     plan = replace(read_recipe("paper-llm"), decoder=str(tmp_path), encoder=None)
+    for name in "alignment", "tuning":
+        write_corpus(tmp_path / name, 1, lambda n: [])
     with pytest.raises(RecipeError, match=r"projectors needs about \d+ GiB.*smaller decoder"):
-        run_recipe(plan, tmp_path / "no corpus", tmp_path / "run")
+        run_recipe(plan, tmp_path, tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
 
@@ -195,3 +202,48 @@ def test_the_experiment_scores_every_cell(tiny_decoder, tiny_model, records, tmp
     for row in "none, trained on whole", "tagged, trained on parts", "classifier and template":
         assert f"\n| {row} | " in tables[0]
     assert "\n| tagged, trained on whole | " in tables[1]
+
+
+@pytest.fixture
+def tune(tiny_model, tmp_path):
+    """Train for two epochs on three objects' records."""
+    corpus = write_corpus(tmp_path / "corpus", 3, lambda n: [Record("What?", None, f"A {n}.")] * 2)
+    stage = RecordStage("s", "lora", lora={}, epochs=2, batch=2, learning_rate=1e-3)
+    start = shutil.copytree(tiny_model, tmp_path / "start")
+    return lambda: run_recipe(Recipe([stage], start=str(start)), corpus, tmp_path / "run")
+
+
+@pytest.mark.parametrize("change", ["review", "cloud", "start"])
+def test_a_run_on_other_data_or_weights_is_refused(tune, tmp_path, change):
+    assert tune() == tune()
+    corpus, shard = tmp_path / "corpus", "train-0-0000"
+    if change == "review":
+        first = read_records(corpus, shard)[0]
+        append_review(corpus, shard, first, replace(first.record, conclusion="A mug."))
+    elif change == "cloud":
+        with np.load(corpus / f"{shard}.npz") as arrays:
+            arrays = dict(arrays)
+        np.savez(corpus / f"{shard}.npz", **arrays | {"xyz": -arrays["xyz"]})
+    else:
+        shutil.copy(tmp_path / "run/s/model.safetensors", tmp_path / "start")
+    with pytest.raises(RecipeError, match="another recipe, model or corpus"):
+        tune()
+
+
+def test_each_object_is_encoded_once(tune, monkeypatch):
+    perceive, counts = PointTower.perceive, []
+    monkeypatch.setattr(
+        PointTower, "perceive", lambda t, p: counts.append(len(p)) or perceive(t, p)
+    )
+    tune()
+    assert sum(counts) == 3
+
+
+def test_records_train_from_shards_of_any_name(corpus, tmp_path):
+    shutil.copytree(corpus, tmp_path, dirs_exist_ok=True)
+    for shard in "seen", "held":
+        append_records(
+            tmp_path, shard, [CorpusRecord(f"{shard}/0", "whole", Record("?", None, shard))]
+        )
+    stream = RecordStream(tmp_path, "all", 0, ["held"])
+    assert len(stream) == 1 and stream[0].item.id == "seen/0"

@@ -1,12 +1,16 @@
 import asyncio
 import json
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 from shapechat.cli.main import main
+from shapechat.corpus.objects import PartLabel
+from shapechat.corpus.shards import write_split
+from shapechat.corpus.synthetic import generate
 from shapechat.corpus.templates.compose import Attributes
 from shapechat.model.checkpoint import read_config
 from shapechat.model.modeling import ShapeChatModel
@@ -14,11 +18,13 @@ from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
 from shapechat.train.data import sampler as views
 from shapechat.train.data.pseudo_labels import pseudo_label
-from shapechat.train.recipe import Recipe, RecipeError, Stage, read_recipe
+from shapechat.train.recipe import Recipe, read_recipe
 from shapechat.train.run import run_recipe
+from shapechat.train.stages import EncoderStage, RecipeError, read_stage
 from transformers import Dinov2Config, Dinov2Model
 
-ENCODER = Stage("encoder", "encoder", steps=4, batch=4, learning_rate=3e-3, checkpoint_every=2)
+SMALL = {"steps": 4, "batch": 4, "learning_rate": 3e-3, "checkpoint_every": 2}
+ENCODER = EncoderStage("encoder", "encoder", **SMALL)
 
 
 @pytest.fixture
@@ -32,7 +38,7 @@ def recipe(tiny_decoder, tiny_tower):
 
 
 def stage(train, **settings):
-    return replace(ENCODER, name=train, train=train, **settings)
+    return read_stage(SMALL | {"name": train, "train": train} | settings)
 
 
 def weights(folder):
@@ -142,7 +148,7 @@ def test_the_packaged_recipe_runs_on_a_folder_of_meshes(meshes, tiny_decoder, ti
     build = ["corpus", "build", meshes, "--out", tmp_path / "corpus", "--label-from", "name"]
     assert main([*map(str, build), "--points", "512"]) == 0
     plan = read_recipe("default")
-    small = {"steps": 2, "batch": 4}
+    small, tiny = {"steps": 2, "batch": 4}, {"pool": 8, "lora": {"r": 2}}
     plan = replace(
         plan,
         decoder=str(tiny_decoder),
@@ -151,7 +157,8 @@ def test_the_packaged_recipe_runs_on_a_folder_of_meshes(meshes, tiny_decoder, ti
         nonsense_share=0.3,
         tower=plan.tower | tiny_tower | {"view_points": 128},
         stages=[
-            replace(s, **small, pool=min(s.pool, 8), lora=s.lora and {"r": 2}) for s in plan.stages
+            read_stage(s | small | {key: tiny[key] for key in tiny if s.get(key)})
+            for s in map(asdict, plan.stages)
         ],
     )
     model = run_recipe(plan, tmp_path / "corpus", tmp_path / "run")
@@ -172,7 +179,8 @@ def test_the_packaged_recipe_holds_out_the_test_shards():
         ("stepz = 3", "stepz"),
         ("layers = [1]", "layers"),
         ("micro_batch = 0", "positive"),
-        ("epochs = 1", "not both"),
+        ("epochs = 1\nrecords = true", "not both"),
+        ("records = true\npool = 4", "without records"),
         ("shard = true", "records"),
         ("warmup = x", "line 9"),
         ("[tower]\nwidht = 3", "widht"),
@@ -186,3 +194,41 @@ def test_a_bad_recipe_names_the_cause(tmp_path, line, cause):
     )
     with pytest.raises(RecipeError, match=cause):
         read_recipe(tmp_path / "r.toml")
+
+
+def test_a_part_that_the_templates_lack_trains(recipe, tiny_tower, tmp_path):
+    wheel = PartLabel("wheel", box=np.array([[-1, -1, -1], [1, 1, 0]]))
+    carts = [replace(item, parts=(wheel,)) for item in generate(8, labels=["cart"])]
+    write_split(tmp_path, "train", carts)
+    plan = recipe(ENCODER, stage("parts"), stage("lora", words_only=True, batch=16))
+    plan = replace(plan, tower=tiny_tower | {"parts": ["wheel"]})
+    assert read_config(run_recipe(plan, tmp_path, tmp_path / "run")).tower_config.parts == ["wheel"]
+
+
+@pytest.mark.parametrize(
+    ("later", "parts", "cause"),
+    [
+        ([stage("parts")], ["wheel"], "No object"),
+        ([stage("parts")], [], "needs tower.parts"),
+        ([stage("parts"), stage("lora")], list("abcdefghijklm"), "at most 12"),
+        ([stage("layers", layers=[2])], [], "past the decoder's 2"),
+    ],
+)
+def test_a_later_stage_that_must_fail_is_refused_at_once(
+    recipe, tiny_tower, corpus, tmp_path, later, parts, cause
+):
+    plan = replace(recipe(ENCODER, *later), tower=tiny_tower | {"parts": parts})
+    with pytest.raises(RecipeError, match=cause):
+        run_recipe(plan, corpus, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_alignment_loss_is_chosen_by_name(recipe, corpus, tmp_path):
+    plan = recipe(
+        stage("projectors", alignment="contrastive", language_weight=0, steps=80, batch=8)
+    )
+    run_recipe(plan, corpus, tmp_path)
+    losses = [s["alignment"] for s in json.loads((tmp_path / "projectors.losses.json").read_text())]
+    assert np.mean(losses[-10:]) < np.mean(losses[:10]) < 10
+    with pytest.raises(RecipeError, match="alignment must be"):
+        stage("lora", records=True, alignment="word-token")

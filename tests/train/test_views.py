@@ -43,9 +43,9 @@ def test_boxes_move_with_their_parts():
     drawers, rng = sampler("dresser", scan_share=0), np.random.default_rng(0)
     for item in drawers.objects * 5:
         view = drawers.with_boxes(item, rng)
-        for part, (low, high) in zip(item.parts, view.boxes, strict=True):
+        for number, (low, high) in enumerate(view.boxes, 1):
             inside = ((view.points[:, :3] > low - 0.01) & (view.points[:, :3] < high + 0.01)).all(1)
-            assert inside.mean() >= 0.5 * part.members.mean() - 0.005
+            assert inside.mean() >= 0.5 * (item.cloud.part == number).mean() - 0.005
 
 
 @pytest.mark.parametrize("azimuth", [0, 1, 4])

@@ -1,1 +1,0 @@
-"""What a stage learns from."""

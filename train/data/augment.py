@@ -2,13 +2,14 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 Array = NDArray[np.float32]
 
 
-def turn(angle: float) -> Array:
-    cos, sin = np.cos(angle), np.sin(angle)
-    return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
+def turn(angle: float, axis: str = "z") -> Array:
+    """A rotation that multiplies rows."""
+    return Rotation.from_euler(axis, angle).as_matrix().T.astype(np.float32)
 
 
 def distortion(rng: np.random.Generator, askew_share: float) -> Array:
@@ -36,8 +37,7 @@ def warp(xyz: Array, rng: np.random.Generator) -> Array:
 
 def visible(xyz: Array, azimuth: float, elevation: float, grid: float = 22) -> NDArray[np.bool_]:
     """The points that a depth camera far off in that direction would see, `grid` pixels across."""
-    tilt = turn(elevation)[np.ix_([2, 0, 1], [2, 0, 1])]
-    across, depth, height = (xyz @ (turn(azimuth) @ tilt)).T
+    across, depth, height = (xyz @ (turn(azimuth) @ turn(elevation, "x"))).T
     scale = (grid - 1) / max(np.sqrt(np.ptp(across) * np.ptp(height)), 0.2)
     columns, rows = (((v - v.min()) * scale).astype(np.intp) for v in (across, height))
     cells = rows * (columns.max() + 1) + columns

@@ -15,7 +15,6 @@ from torch import Tensor
 from ...corpus.appearance import PLAIN, TRAITS, Appearance
 from ...corpus.objects import CorpusObject
 from ...corpus.templates.compose import Attributes
-from ...model.projector import SURE
 from ...model.tower import PointTower, rescaled
 from .sampler import appearance_of
 
@@ -24,16 +23,13 @@ _NOISE = 0.6
 
 @torch.no_grad()
 def pseudo_label(
-    tower: PointTower, queries: Tensor, sights: Sequence[Attributes]
+    tower: PointTower, queries: Tensor, attributes: Sequence[Attributes]
 ) -> list[Attributes]:
     assert tower.head is not None
-    best = tower.head.best(queries.float())
-    return [
-        replace(sight, label=tower.config.labels[index], sure=chance >= SURE)
-        for sight, index, chance in zip(
-            sights, best.indices.tolist(), best.values.tolist(), strict=True
-        )
-    ]
+    best, config = tower.head.best(queries.float()), tower.config
+    sure = config.sure_probability
+    ranked = zip(attributes, best.indices.tolist(), best.values.tolist(), strict=True)
+    return [replace(a, label=config.labels[i], sure=p >= sure) for a, i, p in ranked]
 
 
 def blend(queries: Tensor, others: Tensor, count: int) -> Tensor:
@@ -70,7 +66,7 @@ def seed_projector(tower: PointTower, queries: Tensor) -> None:
 def random_attributes(
     item: CorpusObject, labels: list[str], parts: list[str], rng: np.random.Generator
 ) -> Attributes:
-    """A sight like `item`'s but partly random, so that no word can be guessed from the rest."""
+    """Attributes like `item`'s but partly random, so that no word can be guessed from the rest."""
     words = zip(appearance_of(item), TRAITS.values(), strict=True)
     appearance = Appearance(
         *(own if rng.random() < 0.6 else str(rng.choice(all_)) for own, all_ in words)
@@ -80,7 +76,7 @@ def random_attributes(
     found = {part.name for part in item.parts}
     if rng.random() < 0.3:
         found = {part for part in parts if rng.random() < 0.3}
-    label = item.label if rng.random() < 0.8 else labels[rng.integers(len(labels))]
+    label = str(item.label) if rng.random() < 0.8 else labels[rng.integers(len(labels))]
     return Attributes(
         label, appearance, tuple(p for p in parts if p in found), sure=rng.random() < 0.55
     )

@@ -11,6 +11,7 @@ import torch
 
 from ...corpus.appearance import PLAIN, Appearance, color_words, measure_appearance, outside
 from ...corpus.objects import CorpusObject
+from ...corpus.synthetic import GENERATED
 from ...model.config import TowerConfig
 from ...model.tower import UP_CHOICES
 from ...shapes.cloud import TO_Z_UP
@@ -18,7 +19,6 @@ from ..recipe import Recipe
 from . import augment
 from .augment import Array
 
-GENERATED = "generated"
 _SPARSE_SHARE, _BENT_SHARE, _ASKEW_SHARE = 0.1, 0.5, 0.25
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 
@@ -83,7 +83,7 @@ class AugmentingSampler:
                 points = augment.nonsense(clouds, rng)
                 views.append(self._finish(None, measure_appearance(points, True), points, rng))
                 continue
-            points, appearance = item.points.copy(), appearance_of(item)
+            points, appearance = item.points, appearance_of(item)
             if rng.random() < _BENT_SHARE:
                 points[:, :3] = augment.bend(points[:, :3], rng, 0.45)
             if number < warp_share * count:

@@ -1,25 +1,27 @@
 """A corpus's stored conversations in a seeded order, with only a few shards in memory."""
 
+import hashlib
+import json
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ...corpus.objects import CorpusError
+from ...corpus.objects import CorpusError, CorpusObject
 from ...corpus.records import Record
-from ...corpus.shards import Clouds, Entry, entry_for, read_entries, shard_names
+from ...corpus.shards import CloudReader, Shard, shard_names, shards_digest
 from ...corpus.store import read_records
 
 #: Shards whose conversations are shuffled together.
 WINDOW = 4
 
 
-class Conversation(NamedTuple):
-    entry: Entry
+class StoredConversation(NamedTuple):
+    item: CorpusObject
     turns: list[Record]
-    #: Holds the entry's cloud, and reads it only when asked.
-    clouds: Clouds
+    #: Holds the object's cloud, and reads it only when asked.
+    clouds: CloudReader
 
 
 class RecordStream:
@@ -29,19 +31,23 @@ class RecordStream:
         self, corpus: Path, subset: str, seed: int, test_shards: Collection[str] = ()
     ) -> None:
         self._corpus, self._subset, self._seed = corpus, subset, seed
-        self._shards = [name for name in shard_names(corpus, "train") if name not in test_shards]
-        self._counts = np.array([len(self._conversations(shard)) for shard in self._shards])
+        self._shards, counts = shard_names(corpus, "train", test_shards), []
+        content = hashlib.sha256(shards_digest(corpus, self._shards).encode())
+        for conversations in map(self._conversations, self._shards):
+            counts.append(len(conversations))
+            content.update(json.dumps(conversations, default=vars).encode())
+        self._counts, self.digest = np.array(counts), content.hexdigest()
         if not len(self):
             about = "" if subset == "all" else f" in the subset {subset}"
             raise CorpusError(
                 f"{corpus} has no training records{about}; run shapechat corpus annotate."
             )
-        self._held: tuple[tuple[int, int], list[Conversation]] = ((-1, -1), [])
+        self._held: tuple[tuple[int, int], list[StoredConversation]] = ((-1, -1), [])
 
     def __len__(self) -> int:
         return int(self._counts.sum())
 
-    def __getitem__(self, position: int) -> Conversation:
+    def __getitem__(self, position: int) -> StoredConversation:
         epoch, position = divmod(position, len(self))
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._shards))
         starts = np.cumsum([0, *self._counts[order]])[:-1:WINDOW]
@@ -54,10 +60,10 @@ class RecordStream:
             self._held = (epoch, window), [found[index] for index in mixed]
         return self._held[1][position - starts[window]]
 
-    def _with_objects(self, shard: str) -> list[Conversation]:
-        entries, clouds = read_entries(self._corpus, shard), Clouds(self._corpus)
+    def _with_objects(self, shard: str) -> list[StoredConversation]:
+        items, clouds = Shard(self._corpus, shard), CloudReader(self._corpus)
         return [
-            Conversation(entry_for(entries, shard, name), turns, clouds)
+            StoredConversation(items[name], turns, clouds)
             for name, turns in self._conversations(shard)
         ]
 

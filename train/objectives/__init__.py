@@ -1,1 +1,0 @@
-"""The losses of each kind of stage."""

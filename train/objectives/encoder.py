@@ -11,32 +11,30 @@ from torch import Tensor
 from ...corpus.appearance import TRAITS
 from ...model.heads.text_encoder import TextEncoder
 from ...model.tower import UP_CHOICES, PointTower
+from ..data.labelled import LabelledObjects
 from ..data.sampler import AugmentingSampler, stack_points
 from ..loop import Objective
-from ..recipe import RecipeError, Stage
+from ..stages import EncoderStage
 
 #: The traits that the global queries after the first stand for, in order.
 QUERY_TRAITS = ("color", "accent", "form", "base", "top")
-_TRAIT_WEIGHT, _UP_WEIGHT, _SMOOTHING = 0.25, 0.5, 0.05
-_TEACHER_TEMPERATURE = 0.1
 
 
 def pretraining_objective(
     tower: PointTower,
     sampler: AugmentingSampler,
-    labels: list[str],
-    pictured: dict[str, Tensor],
-    stage: Stage,
+    dataset: LabelledObjects,
+    stage: EncoderStage,
     accelerator: Accelerator,
 ) -> Objective:
     """Draw the naming queries to the text of the label, and one query to that of each trait.
 
     The negatives are all the other texts of each kind rather than the rest of the batch, which
-    would often hold the same label twice. `pictured` holds an image model's features by object id.
+    would often hold the same label twice.
     """
     head, device = tower.head, accelerator.device
-    if head is None:
-        raise RecipeError("Pretraining the encoder needs tower.text_encoder.")
+    assert head is not None
+    labels, teacher = dataset.labels, dataset.teacher_features(accelerator)
     encode = TextEncoder(head.text_encoder)
     traits = {name: encode(TRAITS[name]).to(device) for name in QUERY_TRAITS}
     tower.config.labels, head.label_embeddings = labels, encode(labels).to(device)
@@ -44,7 +42,7 @@ def pretraining_objective(
         module.train().requires_grad_(True)
     # A cloud that is no object is taught to favour no label.
     targets = F.pad(torch.eye(len(labels)), (0, 0, 0, 1), value=1 / len(labels)).to(device)
-    row_of = {label: row for row, label in enumerate(labels)}
+    row_of: dict[str | None, int] = {label: row for row, label in enumerate(labels)}
 
     def choice(logits: Tensor, words: tuple[str, ...], right: list[str]) -> Tensor:
         indices = torch.tensor([words.index(word) for word in right], device=device)
@@ -57,29 +55,29 @@ def pretraining_objective(
         queries = features.queries.float()
         right = targets[[row_of[view.item.label] if view.item else -1 for view in views]]
         logits = head.logits(head.naming(queries), head.label_embeddings)
-        loss = F.cross_entropy(logits, right, label_smoothing=_SMOOTHING)
+        loss = F.cross_entropy(logits, right, label_smoothing=stage.label_smoothing)
         for (name, texts), embeddings in zip(
             traits.items(), head(queries).unbind(1)[1:], strict=False
         ):
             words = [getattr(view.appearance, name) for view in views]
-            loss += _TRAIT_WEIGHT * choice(head.logits(embeddings, texts), TRAITS[name], words)
+            loss += stage.trait_weight * choice(head.logits(embeddings, texts), TRAITS[name], words)
         if tower.up_head is not None:
             logits = tower.up_head(queries.mean(1))
-            loss += _UP_WEIGHT * choice(logits, UP_CHOICES, [view.up for view in views])
+            loss += stage.up_weight * choice(logits, UP_CHOICES, [view.up for view in views])
         ids = {n: view.item.id for n, view in enumerate(views) if view.item}
-        if len(taught := [n for n in ids if ids[n] in pictured]) > 1:
-            seen = torch.stack([pictured[ids[n]] for n in taught]).to(device)
-            loss += _relation_loss(queries[taught, 0], seen)
+        if len(taught := [n for n in ids if ids[n] in teacher]) > 1:
+            seen = torch.stack([teacher[ids[n]] for n in taught]).to(device)
+            loss += _relation_loss(queries[taught, 0], seen, stage.teacher_temperature)
         yield "contrastive", loss
 
     return objective
 
 
-def _relation_loss(own: Tensor, taught: Tensor) -> Tensor:
+def _relation_loss(own: Tensor, taught: Tensor, temperature: float) -> Tensor:
     """Objects that look alike to the image model should look alike to the encoder."""
     others = ~torch.eye(len(own), dtype=torch.bool, device=own.device)
     own, taught = (
-        ((unit @ unit.T)[others].view(len(own), -1) / _TEACHER_TEMPERATURE).log_softmax(-1)
+        ((unit @ unit.T)[others].view(len(own), -1) / temperature).log_softmax(-1)
         for unit in (F.normalize(own - own.mean(0), dim=1, eps=own.shape[1] ** 0.5 / 2), taught)
     )
     return F.kl_div(own, taught, log_target=True, reduction="batchmean")

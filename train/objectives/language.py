@@ -12,7 +12,7 @@ from transformers import AttentionInterface
 from ...corpus.records import Record
 from ...model.modeling import ShapeChatModel
 from ...model.prompt import Exchange, Prompt, PromptBuilder
-from ..recipe import Stage
+from ..stages import SupervisedStage
 
 #: The decoder's attention implementation while it is trained.
 PACKED = "shapechat_packed"
@@ -84,7 +84,7 @@ def language_losses(
     model: ShapeChatModel,
     samples: list[Prompt],
     prefixes: Tensor,
-    stage: Stage,
+    stage: SupervisedStage,
     accelerator: Accelerator,
 ) -> Iterator[tuple[str, Tensor]]:
     """A loss for each micro-batch. Every reply token of the whole step counts the same."""

@@ -10,26 +10,21 @@ from accelerate import Accelerator
 from torch import Tensor
 
 from ...corpus.objects import CorpusObject
+from ...corpus.synthetic import GENERATED
 from ...model.heads.parts import THINNEST, Votes, overlap
 from ...model.tower import PointTower
-from ..data.sampler import GENERATED, AugmentedCloud, AugmentingSampler, stack_points
+from ..data.sampler import AugmentedCloud, AugmentingSampler, stack_points
 from ..loop import Objective
-from ..recipe import RecipeError, Stage
-
-#: Of each batch: real objects with parts, generated ones with parts, and objects with none.
-_SHARES = (0.3, 0.45, 0.25)
-#: A seed this near a box counts as on the part.
-_MARGIN = 0.012
+from ..stages import PartsStage
 
 
 def parts_objective(
-    tower: PointTower, sampler: AugmentingSampler, stage: Stage, accelerator: Accelerator
+    tower: PointTower, sampler: AugmentingSampler, stage: PartsStage, accelerator: Accelerator
 ) -> Objective:
     names = tower.config.parts
-    if tower.part_head is None:
-        raise RecipeError('A stage with train = "parts" needs tower.parts.')
+    assert tower.part_head is not None
     tower.part_head.train().requires_grad_(True)
-    chances = _chances(sampler.objects, names)
+    chances = _chances(sampler.objects, names, stage.shares)
 
     def objective(_: int, rng: np.random.Generator) -> Iterator[tuple[str, Tensor]]:
         chosen = rng.choice(len(chances), stage.batch, p=chances)
@@ -38,24 +33,23 @@ def parts_objective(
         with accelerator.autocast():
             votes = tower.run_heads(points, tower.encode_view(points)).votes
         assert votes is not None
-        yield "parts", _loss(votes, *(t.to(points.device) for t in _truth(views, names)))
+        yield (
+            "parts",
+            _loss(votes, stage.margin, *(t.to(points.device) for t in _truth(views, names))),
+        )
 
     return objective
 
 
-def _chances(objects: list[CorpusObject], names: list[str]) -> np.ndarray:
+def _chances(objects: list[CorpusObject], names: list[str], shares: list[float]) -> np.ndarray:
     """A real object with no marked part is used only if its kind hardly ever has one."""
     marked = np.array([any(part.name in names for part in item.parts) for item in objects])
-    if not marked.any():
-        raise RecipeError("No object in the corpus has one of tower.parts.")
     made = np.array([item.shard == GENERATED for item in objects])
     totals = Counter(item.label for item in objects)
     with_parts = Counter(item.label for item, flag in zip(objects, marked, strict=True) if flag)
     bare = np.array([with_parts[item.label] < 0.04 * totals[item.label] for item in objects])
     groups = marked & ~made, marked & made, ~marked & (made | bare)
-    chances = np.sum(
-        [s * g / max(g.sum(), 1) for s, g in zip(_SHARES, groups, strict=True)], axis=0
-    )
+    chances = np.sum([s * g / max(g.sum(), 1) for s, g in zip(shares, groups, strict=True)], axis=0)
     return chances / chances.sum()
 
 
@@ -71,12 +65,11 @@ def _truth(views: list[AugmentedCloud], names: list[str]) -> tuple[Tensor, Tenso
     return boxes, kinds
 
 
-def _loss(votes: Votes, boxes: Tensor, kinds: Tensor) -> Tensor:
+def _loss(votes: Votes, margin: float, boxes: Tensor, kinds: Tensor) -> Tensor:
     centres, halves = boxes.mean(2), (boxes.diff(dim=2)[:, :, 0] / 2).clamp(min=THINNEST * 1.1)
     # Each seed takes the smallest box that it lies in.
-    inside = ((votes.seeds[:, :, None] - centres[:, None]).abs() <= halves[:, None] + _MARGIN).all(
-        -1
-    )
+    offsets = (votes.seeds[:, :, None] - centres[:, None]).abs()
+    inside = (offsets <= halves[:, None] + margin).all(-1)
     inside &= kinds[:, None] >= 0
     owners = halves.prod(-1)[:, None].where(inside, torch.inf).argmin(-1)
     rows, seeds = inside.any(-1).nonzero(as_tuple=True)

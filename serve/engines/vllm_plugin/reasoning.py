@@ -9,11 +9,12 @@ from typing import Any
 from vllm.entrypoints.generate.base.protocol import DeltaMessage
 from vllm.reasoning import ReasoningParser
 
-from ....model.prompt import THINK_CLOSE, THINK_OPEN
+from ....common.reasoning import MARKUP
 from ...splitter import ReplySplitter
 
 #: More tokens than a marker and the whitespace around it can have.
 _MARKER_TOKENS = 12
+_OPENING, _, _CLOSING = MARKUP["tagged"]
 
 
 class ThinkParser(ReasoningParser):
@@ -27,13 +28,13 @@ class ThinkParser(ReasoningParser):
 
     def is_reasoning_end(self, input_ids: Sequence[int]) -> bool:
         """Of a prompt: whether it leaves the reasoning unopened."""
-        return not self._tail(input_ids, 0).endswith(THINK_OPEN)
+        return not self._tail(input_ids, 0).endswith(_OPENING)
 
     def is_reasoning_end_streaming(
         self, input_ids: Sequence[int], delta_ids: Iterable[int]
     ) -> bool:
         """True once the marker and the blank line after it are out, where the answer starts."""
-        return f"{THINK_CLOSE}\n\n" in self._tail(input_ids, len(list(delta_ids)))
+        return _CLOSING.lstrip() in self._tail(input_ids, len(list(delta_ids)))
 
     def extract_content_ids(self, input_ids: list[int]) -> list[int]:
         """Only tool parsers read these, and the model calls no tools."""

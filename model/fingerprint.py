@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from ..model.checkpoint import read_config, read_tensors
+from .checkpoint import read_config, read_tensors
 
 _MODEL_FILES = ("config.json", "*.safetensors", "tokenizer*", "chat_template*")
 _DIGITS = 16

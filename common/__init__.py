@@ -1,0 +1,1 @@
+"""What folders that may not import each other must agree on. Standard library only."""

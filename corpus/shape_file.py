@@ -1,0 +1,64 @@
+"""A 3D file on its way into a corpus."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..shapes.cloud import TO_Z_UP
+from ..shapes.errors import reading
+from ..shapes.files.packing import borrow
+from ..shapes.geometry import Mesh, Points
+from ..shapes.load import to_cloud
+from ..shapes.readers import read
+from .objects import CorpusObject, QuantisedCloud
+from .signature import signature
+
+#: In the unit ball. A part's surface lies on its box, so rounding alone would leave half of it out.
+_BOX_MARGIN = 0.005
+
+
+def read_file(path: Path) -> Mesh | Points:
+    return read(borrow(path))
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class ShapeFile:
+    #: What is known beforehand. Any boxes are in the file's own axes and units.
+    item: CorpusObject
+    path: Path
+    #: The split that it must go to, if any.
+    split: str | None = None
+    #: The file's up axis; None follows the format's convention.
+    up: str | None = None
+    #: [3, 3], which multiplies the rows of the normalised cloud.
+    turn: np.ndarray | None = None
+    reader: Callable[[Path], Mesh | Points] = read_file
+
+    def sample(self, count: int, seed: int) -> tuple[CorpusObject, np.ndarray]:
+        """The object with its cloud, and its shape's signature. Raises `ShapeError`."""
+        with reading(self.path.name):
+            shape = self.reader(self.path)
+            cloud, mark = to_cloud(shape, count, self.up, seed), signature(shape)
+        xyz, size = cloud.points[:, :3], cloud.upright_size
+        if self.turn is not None:
+            xyz[:] = xyz @ self.turn
+            size = np.ptp(xyz, axis=0) * cloud.radius
+        placed = [part for part in self.item.parts if part.box is not None]
+        boxes = np.array([part.box for part in placed]).reshape(-1, 2, 3)
+        boxes = np.sort((boxes - cloud.center) / cloud.radius @ TO_Z_UP[cloud.up].T, 1).round(4)
+        owners = np.zeros(count, np.min_scalar_type(len(boxes)))
+        # The smallest box comes last, so that a handle is not lost in its door.
+        for index in np.argsort(-(np.ptp(boxes, axis=1) + 2 * _BOX_MARGIN).prod(1), kind="stable"):
+            low, high = boxes[index]
+            owners[((low - _BOX_MARGIN <= xyz) & (xyz <= high + _BOX_MARGIN)).all(1)] = index + 1
+        item = replace(
+            self.item,
+            parts=tuple(replace(part, box=box) for part, box in zip(placed, boxes, strict=True)),
+            unplaced_parts=tuple(part for part in self.item.parts if part.box is None),
+            has_color=cloud.has_color,
+            size=[float(f"{side:.6g}") for side in size],
+            cloud=QuantisedCloud.of(cloud.points, owners),
+        )
+        return item, mark

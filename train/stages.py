@@ -1,0 +1,176 @@
+"""The settings of each kind of stage."""
+
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any
+
+_DECODER_STAGES = ("projectors", "lora", "layers", "all")
+
+
+class RecipeError(ValueError):
+    """A recipe that cannot be run. The message is one plain sentence."""
+
+
+def check_choice(setting: str, value: Any, *choices: str) -> None:
+    if value not in choices:
+        raise RecipeError(f"{setting} must be one of {', '.join(choices)}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Stage:
+    #: The stage's model is written to a folder of this name.
+    name: str
+    #: "encoder" or "parts" for pretraining; "projectors" for stage 1; "lora", "layers" or "all"
+    #: for stage 2.
+    train: str
+    _: KW_ONLY
+    #: Samples in a step, over all processes.
+    batch: int
+    learning_rate: float
+    steps: int = 0
+    #: "adamw", or "muon" for the inner matrices and AdamW for the rest.
+    optimizer: str = "adamw"
+    #: The projectors' learning rate, as a fraction of `learning_rate`.
+    projector_rate: float = 1.0
+    warmup: float = 0.03
+    weight_decay: float = 0.0
+    clip: float = 1.0
+    checkpoint_every: int = 50
+
+    def __post_init__(self) -> None:
+        check_choice("optimizer", self.optimizer, "adamw", "muon")
+        for problem, found in self._problems().items():
+            if found:
+                raise RecipeError(f"stage {self.name} {problem}")
+
+    def _problems(self) -> dict[str, Any]:
+        return {
+            "needs a positive number of steps": self.steps <= 0,
+            "needs a positive batch and checkpoint_every": min(self.batch, self.checkpoint_every)
+            < 1,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class AugmentedStage(Stage):
+    """Learns from labelled objects, augmented afresh at each step."""
+
+    #: The share of objects shown as a partial scan.
+    scan_share: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderStage(AugmentedStage):
+    #: Leave out the validation shards, then calibrate `candidates` on them.
+    validate: bool = False
+    trait_weight: float = 0.25
+    up_weight: float = 0.5
+    label_smoothing: float = 0.05
+    teacher_temperature: float = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartsStage(AugmentedStage):
+    #: Of each batch: real objects with parts, generated ones with parts, and objects with none.
+    shares: list[float] = field(default_factory=lambda: [0.3, 0.45, 0.25])
+    #: A seed point this near a box counts as on the part.
+    margin: float = 0.012
+
+
+@dataclass(frozen=True, kw_only=True)
+class SupervisedStage(Stage):
+    """Trains the projectors, and perhaps the decoder, on conversations."""
+
+    #: Samples in one pass of the decoder. It bounds memory and does not change the gradient.
+    micro_batch: int = 4
+    #: Recompute the decoder's activations rather than keep them.
+    gradient_checkpointing: bool = False
+    language_weight: float = 1.0
+    #: "contrastive", or for labels also "word-token".
+    alignment: str = "contrastive"
+    alignment_weight: float = 1.0
+    #: None for the loss's own: 0.07 if contrastive, and 0.1 for word tokens.
+    alignment_temperature: float | None = None
+    #: For "lora": arguments of `peft.LoraConfig`. An empty table keeps the model's own matrices.
+    lora: dict[str, Any] = field(default_factory=lambda: {"r": 16, "lora_alpha": 32})
+    #: For "layers": which decoder layers, counted from 0, or from the end if negative.
+    layers: list[int] = field(default_factory=list)
+
+    def _problems(self) -> dict[str, Any]:
+        return super()._problems() | {
+            "needs a positive micro_batch": self.micro_batch <= 0,
+            'needs both train = "layers" and layers, or none': (self.train == "layers")
+            != bool(self.layers),
+            "gives both losses a weight of 0": not (self.language_weight or self.alignment_weight),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordStage(SupervisedStage):
+    """Learns the corpus's stored records."""
+
+    records: bool = True
+    #: In place of `steps`: passes through the records.
+    epochs: float = 0.0
+    #: A subfolder of the corpus folder that holds this stage's corpus.
+    corpus: str = ""
+    #: Divide the decoder's layers, and their optimiser state, between the processes (FSDP).
+    shard: bool = False
+
+    def _problems(self) -> dict[str, Any]:
+        check_choice("alignment", self.alignment, "contrastive")
+        return super()._problems() | {
+            "needs a positive number of steps": (self.steps or self.epochs) <= 0,
+            "needs steps or epochs, not both": self.steps and self.epochs,
+            "cannot shard under Muon": self.shard and self.optimizer == "muon",
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelStage(SupervisedStage, AugmentedStage):
+    """Learns text that is composed from the corpus's labels."""
+
+    alignment: str = "word-token"
+    #: The share of objects warped past recognition. They take the head's guess as their label.
+    warp_share: float = 0.0
+    #: Further alignment samples for each object, made by blending its features with another's.
+    blends: int = 0
+    #: Encode this many samples once and draw every batch from them; 0 encodes each batch afresh.
+    pool: int = 0
+    #: With `pool`: start the global projector's first layer from the embedding head.
+    seed_projector: bool = False
+    #: Give the decoder the word tokens themselves in place of the projectors' output.
+    words_only: bool = False
+
+    def _problems(self) -> dict[str, Any]:
+        check_choice("alignment", self.alignment, "contrastive", "word-token")
+        return super()._problems() | {
+            "needs a decoder to train on words only": self.words_only
+            and self.train == "projectors",
+            'needs alignment = "word-token" for words_only or blends': self.alignment
+            != "word-token"
+            and (self.words_only or self.blends),
+            "needs a pool to seed the projector": self.seed_projector and not self.pool,
+        }
+
+
+_KINDS = {
+    EncoderStage: 'train = "encoder"',
+    PartsStage: 'train = "parts"',
+    RecordStage: "records = true and a decoder to train",
+    LabelStage: "a stage without records",
+}
+
+
+def read_stage(table: dict[str, Any]) -> Stage:
+    """Another kind's settings may be given, as `extends` gives them, if they ask for nothing."""
+    check_choice("train", train := table.get("train"), "encoder", "parts", *_DECODER_STAGES)
+    kind = RecordStage if table.get("records") else LabelStage
+    kind = {"encoder": EncoderStage, "parts": PartsStage}.get(str(train), kind)
+    owners = {each.name: owner for owner in (*_KINDS, kind) for each in fields(owner)}
+    foreign = {name for name in table if owners.get(name, kind) is not kind}
+    for name in sorted(filter(table.get, foreign)):
+        if owners[name] is not LabelStage or kind is RecordStage:
+            raise RecipeError(
+                f"stage {table.get('name')} sets {name}, which needs {_KINDS[owners[name]]}"
+            )
+    return kind(**{name: value for name, value in table.items() if name not in foreign})
