@@ -86,10 +86,10 @@ def test_a_copy_waits_for_its_original_from_any_worker(out):
         {"results": [{"file": "copy", "digest": "d"}], "failure": None},
         {"results": [{"file": "original", "answer": "A mug.", "digest": "d"}], "failure": "Gone."},
     ]
-    with open_output(out, "tiny:0", {}) as output:
+    with open_output(out, "tiny:0", {}) as output, output.appending() as append:
         with pytest.raises(ServerError, match="Gone"):
             for result in _filled_in(map(json.dumps, rows), output):
-                output.append(result)
+                append(result)
         assert list(output.listed) == ["original", "copy"]
     assert out.read_text().count("A mug.") == 2
 
