@@ -48,6 +48,7 @@ bench-serve: .venv/installed-bench
 	$(BIN)/python -m bench.serve $(ARGS)
 
 bench-accuracy: .venv/installed-bench
+	$(BIN)/python -m bench.naming $(ARGS)
 	$(BIN)/python -m bench.accuracy $(ARGS)
 	$(BIN)/python -m bench.parts $(ARGS)
 	$(BIN)/python -m bench.conversation $(ARGS)

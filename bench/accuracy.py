@@ -7,13 +7,14 @@ from contextlib import closing
 
 import numpy as np
 from scipy.spatial import ConvexHull
-from shapechat.corpus.appearance import COLORS, PLAIN, measure_appearance
+from shapechat.corpus.appearance import measure_appearance
 from shapechat.corpus.shards import read_synonyms
 from shapechat.corpus.templates.kinds import read_table
 from shapechat.judge.cases import mention
 from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
-from shapechat.shapes.cloud import TO_Z_UP
+from shapechat.shapes.colors import COLORS, PLAIN
+from shapechat.shapes.frames import TO_Z_UP
 
 from .objects import common_labels, corpus_folder, objects, share, source
 
@@ -94,7 +95,9 @@ def main():
     with closing(ChatService(arguments.model, dtype=arguments.dtype)) as service:
 
         def best(points, labels=()):
-            return service.perception.candidates(service.perception.encode(points), labels)[0]
+            return service.perception.observe(service.perception.encode(points), labels)[
+                0
+            ].candidates[0]
 
         replies = asyncio.run(ask_all(service, map(source, items)))
         label = mention(service.info.labels)

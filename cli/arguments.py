@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..serve.messages import DEFAULT_MAX_TOKENS
-from ..shapes import UP_AXES
+from ..shapes.frames import up_name
 
 
 def port(text: str) -> int:
@@ -23,18 +23,25 @@ def picked(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in names}
 
 
+def _up(text: str) -> str:
+    try:
+        return up_name(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _settings(text: str) -> dict[str, Any]:
     if not isinstance(settings := json.loads(text), dict):
         raise argparse.ArgumentTypeError("it must be a JSON object")
     return settings
 
 
-DTYPE, ENGINE, UP, QUESTION = (argparse.ArgumentParser(add_help=False) for _ in range(4))
+DTYPE, ENGINE, UP, NAMING = (argparse.ArgumentParser(add_help=False) for _ in range(4))
 DTYPE.add_argument(
     "--dtype",
     choices=["auto", "float32", "bfloat16", "float16"],
     default="auto",
-    help="the decoder's type (default: bfloat16 where the hardware has it)",
+    help="for the decoder and image model (default: bfloat16 where the hardware has it)",
 )
 MODEL = argparse.ArgumentParser(add_help=False, parents=[DTYPE])
 MODEL.add_argument("--model", help="a folder or hub id (default: the packaged model)")
@@ -51,8 +58,10 @@ ENGINE.add_argument(
     metavar="JSON",
     help='for vLLM, its engine arguments, such as {"tensor_parallel_size": 2}',
 )
-UP.add_argument("--up", choices=UP_AXES, help="the file's up axis (default: the format's)")
-QUESTION.add_argument("--labels", type=words, default=[], help="words to rank, as a,b,c")
+UP.add_argument("--up", type=_up, help="the file's up axis, such as y or -z, or a vector x,y,z")
+NAMING.add_argument("--labels", type=words, default=[], help="words to rank, as a,b,c")
+NAMING.add_argument("--hint", default="", metavar="TEXT", help="what you know of the object")
+QUESTION = argparse.ArgumentParser(add_help=False, parents=[NAMING])
 QUESTION.add_argument("--max-tokens", type=int, default=DEFAULT_MAX_TOKENS)
 QUESTION.add_argument("--no-reasoning", action="store_true", help="answer straight away")
 

@@ -11,10 +11,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..serve import Delta
+from ..serve import Delta, Options
 from ..shapes import load_cloud, pack
-from .arguments import ENGINE, MODEL, QUESTION, UP, Commands, port
-from .loading import API_KEY, ask_options, hide_loading_bars, open_service
+from .arguments import ENGINE, MODEL, NAMING, QUESTION, UP, Commands, picked, port
+from .loading import API_KEY, ask_options, hide_loading_bars, open_perception, open_service
 
 if TYPE_CHECKING:
     from ..serve.chat import ChatService
@@ -51,6 +51,39 @@ def ask(arguments: Namespace) -> None:
 
     with open_service(arguments) as service:
         asyncio.run(converse(service))
+
+
+def describe(arguments: Namespace) -> None:
+    """Name and tag a 3D file's object, and find its parts, without the decoder."""
+    upload, perception = pack(arguments.file), open_perception(arguments)
+    options = Options(**picked(arguments, "up", "labels", "hint"))
+    seen, _ = perception.observe(
+        perception.encode(upload, options.up), options.labels, options.hint
+    )
+    if arguments.json:
+        print(json.dumps(asdict(seen)))
+        return
+    for candidate in seen.candidates:
+        print(f"{candidate.probability:6.1%}  {candidate.label}")
+    parts = [part.name for part in seen.parts]
+    for name, values in ("tags", seen.tags), ("up", [seen.up]), ("parts", parts):
+        print(f"{name}: {', '.join(values) or 'none'}")
+
+
+def render(arguments: Namespace) -> None:
+    """Draw the views of a 3D file that the model is given."""
+    from PIL import Image
+
+    from ..common.atomic import replacing
+    from ..shapes.render.pictures import contact_sheet
+
+    if arguments.out.suffix.lower() != ".png":
+        raise ValueError("The picture's name must end in .png.")
+    upload = pack(arguments.file)
+    views = open_perception(arguments).render(upload, arguments.up)
+    with replacing(arguments.out) as draft:
+        Image.fromarray(contact_sheet(views)).save(draft, "PNG")
+    print(arguments.out)
 
 
 def inspect(arguments: Namespace) -> None:
@@ -103,6 +136,14 @@ def register(commands: Commands) -> None:
     add("file", type=Path)
     add("question")
     add("--json", action="store_true")
+
+    add = commands.add(describe, MODEL, UP, NAMING)
+    add("file", type=Path)
+    add("--json", action="store_true")
+
+    add = commands.add(render, MODEL, UP)
+    add("file", type=Path)
+    add("--out", type=Path, required=True, metavar="PNG")
 
     add = commands.add(inspect, UP)
     add("file", type=Path)

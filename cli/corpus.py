@@ -53,6 +53,7 @@ _add("--cache", type=Path, metavar="FILE", help="for replies (default: CORPUS/re
 SEED.add_argument("--seed", type=number(int, 0), default=0)
 _NEW.add_argument("--out", type=Path, required=True, metavar="CORPUS", help="a new folder")
 _NEW.add_argument("--points", type=number(int, 64, 10**6), default=10_000, help="default: 10000")
+_NEW.add_argument("--no-views", action="store_false", dest="views", help="keep no pictures")
 
 
 def open_endpoint(arguments: Namespace) -> "Endpoint":
@@ -82,7 +83,7 @@ def _build(arguments: Namespace, find: Callable[[], "Dataset"]) -> None:
     from ..corpus.splits import SPLITS
 
     check_new(arguments.out)
-    built = build_corpus(find(), arguments.out, points=arguments.points, seed=arguments.seed)
+    built = build_corpus(find(), arguments.out, **picked(arguments, "points", "seed", "views"))
     for line in built.skipped[:_MOST_LINES]:
         print(line, file=sys.stderr)
     if (more := len(built.skipped) - _MOST_LINES) > 0:

@@ -53,7 +53,9 @@ def caption(arguments: Namespace) -> None:
     from ..jobs.caption import CaptionJob, caption_folder
 
     hide_loading_bars()
-    settings = picked(arguments, "question", "model", "dtype", "engine", "engine_settings")
+    settings = picked(
+        arguments, "question", "model", "dtype", "engine", "engine_settings", "use_names"
+    )
     job = CaptionJob(arguments.folder, options=options, limits=limits, **settings)
     written, kept, errors = caption_folder(job, arguments.out, run)
     earlier = f", which now has {kept + written}" if kept else ""
@@ -109,6 +111,7 @@ def register(commands: Commands) -> None:
     add = commands.add(caption, _READING, MODEL, ENGINE, UP, QUESTION)
     add("--out", type=Path, required=True, help="a JSON Lines file: new, or this job's own")
     add("--question", default="Describe this object.")
+    add("--use-names", action="store_true", help="take each file's name and folder as a hint")
     add("--in-flight", type=int, metavar="N", help="files under way at once (default: by engine)")
     add(
         "--ray",

@@ -12,6 +12,7 @@ from .arguments import picked
 
 if TYPE_CHECKING:
     from ..serve.chat import ChatService
+    from ..serve.perception import Perception
 
 API_KEY = "SHAPECHAT_API_KEY"
 
@@ -47,6 +48,15 @@ def open_service(arguments: Namespace) -> "closing[ChatService]":
     return closing(ChatService(arguments.model, **engine, settings=arguments.engine_settings))
 
 
+def open_perception(arguments: Namespace) -> "Perception":
+    with heavy_imports():
+        from ..model.checkpoint import locate, read_config
+        from ..serve.perception import Perception
+
+    folder = locate(arguments.model)
+    return Perception(folder, read_config(folder), arguments.dtype)
+
+
 def ask_options(arguments: Namespace) -> Options:
-    settings = picked(arguments, "up", "labels", "max_tokens")
+    settings = picked(arguments, "up", "labels", "hint", "max_tokens")
     return Options(**settings, reasoning=not arguments.no_reasoning)

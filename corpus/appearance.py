@@ -6,12 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
-#: The colour word of an object without colour, and the accent of one with a single colour.
-PLAIN = "plain"
-_HUES = ("red", "orange", "yellow", "green", "blue", "purple", "pink")
-_HUE_EDGES = [14, 42, 68, 170, 255, 295, 342]
-COLORS = (*_HUES, "black", "white", "grey", "brown", "beige")
-_ACCENT_SHARE = 0.18
+from ..shapes.colors import COLORS, PLAIN, color_words, outside
+
 _SUPPORTS = {2: "two", 3: "three", 4: "four"}
 
 Array = NDArray[np.float32]
@@ -44,41 +40,6 @@ def measure_appearance(points: Array, has_color: bool) -> Appearance:
     xyz = _squared_up(points[:, :3])
     colors = color_words(points[outside(points), 3:]) if has_color else (PLAIN, PLAIN)
     return Appearance(*colors, form_word(xyz), _base_word(xyz), _top_word(xyz), _balance_word(xyz))
-
-
-def color_words(rgb: Array) -> tuple[str, str]:
-    """The commonest basic colour among [N, 3] values from 0 to 1, and any that rivals it."""
-    red, green, blue = rgb.T
-    value = np.maximum(np.maximum(red, green), blue)
-    chroma = value - np.minimum(np.minimum(red, green), blue)
-    hue = np.degrees(np.arctan2(np.sqrt(3) * (green - blue), 2 * red - green - blue)) % 360
-    warm = (hue >= 10) & (hue < 50)
-    neutral = chroma < np.maximum(0.18 * value, 0.06)
-    words = np.select(
-        [
-            (value < 0.12) | (neutral & (value < 0.24)),
-            neutral & (value > 0.8),
-            neutral,
-            warm & (value < 0.72),
-            warm & (chroma < 0.5 * value),
-        ],
-        range(len(_HUES), len(COLORS)),
-        np.digitize(hue, _HUE_EDGES) % len(_HUES),
-    )
-    shares = np.bincount(words, minlength=len(COLORS)) / len(words)
-    first, second = np.argsort(-shares, kind="stable")[:2]
-    return COLORS[first], COLORS[second] if shares[second] >= _ACCENT_SHARE else PLAIN
-
-
-def outside(points: Array) -> NDArray[np.intp]:
-    """The rows seen from above and from four sides. Hidden faces can outweigh a car's paint."""
-    cells = np.rint(points[:, :3] * np.sqrt(len(points)) / 8).astype(np.int64)
-    seen = []
-    for axis, sign in (0, 1), (0, -1), (1, 1), (1, -1), (2, 1):
-        order = np.argsort(-sign * points[:, axis])
-        rays = np.delete(cells, axis, axis=1)[order] @ [1 << 20, 1]
-        seen.append(order[np.unique(rays, return_index=True)[1]])
-    return np.concatenate(seen)
 
 
 def form_word(xyz: Array) -> str:

@@ -4,11 +4,13 @@ import os
 import pickle
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -45,10 +47,13 @@ class Built:
     skipped: list[str]
 
 
-def build_corpus(dataset: Dataset, out: Path, *, points: int, seed: int = 0) -> Built:
+def build_corpus(
+    dataset: Dataset, out: Path, *, points: int, seed: int = 0, views: bool = True
+) -> Built:
     skipped = list(dataset.skipped)
     with new_folder(out) as draft, tempfile.TemporaryDirectory(dir=draft) as scratch:
-        signatures = _sample_all(dataset.files, spool := Path(scratch), points, seed, skipped)
+        read = partial(ShapeFile.sample, count=points, seed=seed, corpus=draft if views else None)
+        signatures = _sample_all(dataset.files, spool := Path(scratch), read, skipped)
         if not signatures:
             raise CorpusError(f"No object could be read. {' '.join(skipped[:1])}".strip())
         files = [dataset.files[number] for number in signatures]
@@ -68,14 +73,14 @@ def build_corpus(dataset: Dataset, out: Path, *, points: int, seed: int = 0) -> 
 
 
 def _sample_all(
-    files: Sequence[ShapeFile], spool: Path, points: int, seed: int, skipped: list[str]
+    files: Sequence[ShapeFile], spool: Path, read: Callable[[ShapeFile], Any], skipped: list[str]
 ) -> dict[int, np.ndarray]:
     """Leave each readable object in `spool` under its number, and give its signature."""
 
     def sample(number: int) -> np.ndarray | str:
         file = files[number]
         try:
-            item, signature = file.sample(points, seed)
+            item, signature = read(file)
         except ShapeError as error:
             return str(error) if file.item.id == file.path.name else f"{file.item.id}: {error}"
         (spool / str(number)).write_bytes(pickle.dumps(item))

@@ -1,6 +1,7 @@
 """An object of a corpus, and the line of a shard that describes it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -64,6 +65,8 @@ class CorpusObject:
     extra: dict[str, Any] = field(default_factory=dict)
     #: None until a `CloudReader` has loaded it.
     cloud: QuantisedCloud | None = field(default=None, repr=False)
+    #: The picture that holds its views, once it is loaded, if the corpus keeps one.
+    views: Path | None = None
 
     @property
     def points(self) -> NDArray[np.float32]:

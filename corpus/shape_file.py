@@ -6,14 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ..shapes.cloud import TO_Z_UP
 from ..shapes.errors import reading
 from ..shapes.files.packing import borrow
 from ..shapes.geometry import Mesh, Points
 from ..shapes.load import to_cloud
 from ..shapes.readers import read
+from ..shapes.render.scene import to_scene
+from ..shapes.render.views import render_views
 from .objects import CorpusObject, QuantisedCloud
 from .signature import signature
+from .views import save_views
 
 #: In the unit ball. A part's surface lies on its box, so rounding alone would leave half of it out.
 _BOX_MARGIN = 0.005
@@ -36,18 +38,24 @@ class ShapeFile:
     turn: np.ndarray | None = None
     reader: Callable[[Path], Mesh | Points] = read_file
 
-    def sample(self, count: int, seed: int) -> tuple[CorpusObject, np.ndarray]:
-        """The object with its cloud, and its shape's signature. Raises `ShapeError`."""
+    def sample(self, count: int, seed: int, corpus: Path | None) -> tuple[CorpusObject, np.ndarray]:
+        """The object with its cloud, and its shape's signature. Raises `ShapeError`.
+
+        Its views are kept in `corpus`, if that is given.
+        """
         with reading(self.path.name):
             shape = self.reader(self.path)
             cloud, mark = to_cloud(shape, count, self.up, seed), signature(shape)
+            scene = to_scene(shape, cloud) if corpus else None
+        if corpus:
+            posed = cloud if self.turn is None else cloud.turned(self.turn.T)
+            save_views(corpus, self.item.id, render_views(replace(posed, scene=scene)))
         xyz, size = cloud.points[:, :3], cloud.upright_size
         if self.turn is not None:
             xyz[:] = xyz @ self.turn
             size = np.ptp(xyz, axis=0) * cloud.radius
         placed = [part for part in self.item.parts if part.box is not None]
-        boxes = np.array([part.box for part in placed]).reshape(-1, 2, 3)
-        boxes = np.sort((boxes - cloud.center) / cloud.radius @ TO_Z_UP[cloud.up].T, 1).round(4)
+        boxes = np.reshape([cloud.box_from_file_frame(p.box) for p in placed], (-1, 2, 3)).round(4)
         owners = np.zeros(count, np.min_scalar_type(len(boxes)))
         # The smallest box comes last, so that a handle is not lost in its door.
         for index in np.argsort(-(np.ptp(boxes, axis=1) + 2 * _BOX_MARGIN).prod(1), kind="stable"):

@@ -16,6 +16,7 @@ import numpy as np
 from .lines import append_rows, read_rows
 from .objects import CorpusError, CorpusObject, QuantisedCloud
 from .splits import SPLITS
+from .views import views_path
 
 SHARD_SIZE = 1000
 SYNONYMS_FILE = "synonyms.json"
@@ -54,7 +55,9 @@ class CloudReader:
         if item.id not in clouds:
             raise CorpusError(f"{path} has no cloud for {item.id!r}.")
         # Copies, so that one object does not keep its whole shard in memory.
-        return replace(item, cloud=QuantisedCloud(*(rows.copy() for rows in clouds[item.id])))
+        cloud = QuantisedCloud(*(rows.copy() for rows in clouds[item.id]))
+        views = views_path(self._corpus, item.id)
+        return replace(item, cloud=cloud, views=views if views.exists() else None)
 
 
 def shard_splits(corpus: Path, test_shards: Collection[str] = ()) -> dict[str, str]:

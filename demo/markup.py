@@ -93,19 +93,20 @@ def facts(conversation: Conversation | None) -> Markup:
     if conversation is None:
         return Markup("<h2>The file</h2>") + _hint("Pick an example, or upload a 3D file.")
     cloud, upload = conversation.cloud, conversation.upload
-    sides = (float(f"{side:.3g}") for side in cloud.summary()["size"])
+    sides = (float(f"{side:.3g}") for side in cloud.upright_size)
     size = " \N{MULTIPLICATION SIGN} ".join(f"{side:,g}" for side in sides)
     lines = [
         f"{cloud.read:,} {'triangles' if cloud.kind == 'mesh' else 'points'}"
         + f", {cloud.dropped:,} dropped" * bool(cloud.dropped),
         f"{size} in the file's units",
         *([f"{cloud.up.upper()} is up, as you chose."] if conversation.up else []),
+        *([f"{cloud.up.upper()} is up, as the model chose."] if conversation.chosen_up else []),
         *cloud.assumed,
     ]
     return Markup("<h2>{}</h2>{}").format(upload.name, _each("<p>{}</p>", zip(lines)))
 
 
-def candidates(ranked: Sequence[Candidate] | None) -> Markup:
+def candidates(ranked: Sequence[Candidate] | None, tags: Sequence[str] = ()) -> Markup:
     """None stands for no reply yet."""
     rows = _each(
         '<li><span>{0}</span><i><i style="width: {1:.1%}"></i></i><span>{1:.0%}</span></li>',
@@ -113,4 +114,4 @@ def candidates(ranked: Sequence[Candidate] | None) -> Markup:
     )
     absent = "They come with the first answer." if ranked is None else "This model ranks none."
     body = Markup("<ol>{}</ol>").format(rows) if rows else _hint(absent)
-    return Markup("<h2>Candidates</h2>") + body
+    return Markup("<h2>Candidates</h2>") + body + (_hint(", ".join(tags)) if tags else "")

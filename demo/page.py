@@ -255,7 +255,7 @@ class Page:
             self.legend: markup.legend(parts) + caption,
             self.up: conversation.up or _AUTO,
             self.facts: markup.facts(conversation),
-            self.candidates: markup.candidates(conversation.candidates),
+            self.candidates: markup.candidates(conversation.candidates, conversation.tags),
         }
 
     def _draw_chat(self, visit: Visit) -> Updates:

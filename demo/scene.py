@@ -16,8 +16,8 @@ from trimesh.visual.material import PBRMaterial
 from ..serve import ModelInfo, Part
 from ..serve.threads import on_temporary_thread
 from ..shapes import Cloud, Upload, load_cloud
-from ..shapes.cloud import TO_Z_UP
 from ..shapes.colors import to_linear
+from ..shapes.frames import TO_Z_UP
 from ..shapes.render.preview import DOTS, preview_glb
 
 Color = tuple[int, int, int]
@@ -63,8 +63,7 @@ class Scene:
 
     def _placed(self, box: Sequence[float]) -> np.ndarray:
         """A box in the file's frame, as its least and greatest corners in the viewer's."""
-        corners = (np.reshape(box, (2, 3)) - self.cloud.center) / self.cloud.radius
-        return np.sort(corners @ TO_Z_UP[self.cloud.up].T @ TO_Z_UP["y"], axis=0)
+        return np.sort(self.cloud.box_from_file_frame(box) @ TO_Z_UP["y"], axis=0)
 
 
 def _edges(box: np.ndarray) -> list[trimesh.Trimesh]:

@@ -53,6 +53,9 @@ class Conversation:
         self._scenes = {OBJECT: Scene(upload, up)}
         self._handle: Handle | None = None
         self.cloud = self._scenes[OBJECT].cloud
+        #: The model's own choice, once it has made one that is not the file's.
+        self.chosen_up: str | None = None
+        self.tags: list[str] = []
         self.turns: list[Turn] = []
         #: None until the first reply.
         self.candidates: list[Candidate] | None = None
@@ -69,7 +72,7 @@ class Conversation:
     def scene(self, view: str) -> Scene:
         if view not in self._scenes:
             draw = patches_scene if view == PATCHES else points_scene
-            self._scenes[view] = draw(self.upload, self.up, self._backend.info)
+            self._scenes[view] = draw(self.upload, self.up or self.chosen_up, self._backend.info)
         return self._scenes[view]
 
     def ask(self, question: str, *, reasoning: bool, sampled: bool = False) -> Generator[None]:
@@ -131,7 +134,10 @@ class Conversation:
                     setattr(turn, event.part, getattr(turn, event.part) + event.text)
                     yield
                 else:
-                    turn.reply, self.candidates = event, event.candidates
+                    if event.up not in ("", self.cloud.up, self.chosen_up):
+                        self._scenes = {OBJECT: Scene(self.upload, event.up)}
+                        self.cloud, self.chosen_up = self._scenes[OBJECT].cloud, event.up
+                    turn.reply, self.candidates, self.tags = event, event.candidates, event.tags
 
     def _stream(
         self, client: Client, question: str, options: dict[str, Any]

@@ -12,7 +12,7 @@ from ..model.fingerprint import model_fingerprint
 from ..serve.messages import Options
 from ..shapes.files.folders import find_shapes
 from .output import Output, open_output
-from .pipeline import Limits
+from .pipeline import Limits, name_hint
 from .progress import progress
 from .versions import Versions
 
@@ -27,9 +27,16 @@ class CaptionJob:
     engine: str = "auto"
     engine_settings: dict[str, Any] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
+    #: Take the words in each file's name as a hint.
+    use_names: bool = False
+
+    def hint(self, name: str) -> str:
+        """Beyond the one that every file gets."""
+        return name_hint(name) if self.use_names else ""
 
     def settings(self) -> dict[str, Any]:
         """What each line records, and a resumed job has to repeat."""
+        given = {"hint": self.options.hint, "use_names": self.use_names}
         return {
             "question": self.question,
             "labels": list(self.options.labels),
@@ -37,7 +44,7 @@ class CaptionJob:
             "reasoning": self.options.reasoning,
             "up": self.options.up,
             "dtype": self.dtype,
-        }
+        } | {name: value for name, value in given.items() if value}
 
 
 class Tally(NamedTuple):
@@ -59,7 +66,7 @@ def caption_folder(job: CaptionJob, out: Path, run: Runner) -> Tally:
     read_config(model)  # refuses a folder that holds no model
     title = Path(job.model).resolve().name if job.model else "shapechat"
     with open_output(out, f"{title}:{model_fingerprint(model)}", job.settings()) as output:
-        versions = Versions(output, job.folder, job.limits.time_limit)
+        versions = Versions(output, job.folder, job.limits.time_limit, job.hint)
         if stale := versions.stale(names):
             output.drop(stale)
         left, kept = [name for name in names if name not in output.listed], len(output.listed)

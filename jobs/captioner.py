@@ -10,6 +10,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from ..common.jsonl import Row
 from ..serve.chat import ChatService
+from ..serve.threads import on_temporary_thread
 from ..shapes import Cloud
 from .caption import CaptionJob
 from .output import Output
@@ -29,14 +30,20 @@ class Captioner:
     def results(self, names: list[str], recall: Callable[[str, str], Row | None]) -> Iterator[Row]:
         """`recall` is as for `each_file`. Several threads may call this at once."""
         in_flight = self.job.limits.in_flight or _IN_FLIGHT[self.service.engine.name]
-        files = each_file(self.job.folder, names, self.readers, in_flight, self._start, recall)
+        files = each_file(
+            self.job.folder, names, self.readers, in_flight, self._start, recall, self.job.hint
+        )
         for name, read, reply in files:
             fields = {"error": read.error} if reply is None else reply | {"digest": read.digest}
             yield {"file": name, **fields, "version": read.version}
 
-    def _start(self, cloud: Cloud) -> Future[Row]:
+    def _start(self, name: str, cloud: Cloud) -> Future[Row]:
+        # Perceived here and now, so that the files in flight do not hold their scenes.
+        encoding, job = on_temporary_thread(self.service.perception.encode, cloud), self.job
+        options = replace(job.options, hint=f"{job.options.hint} {job.hint(name)}")
+
         async def ask() -> Row:
-            return asdict(await self.service.ask(cloud, self.job.question, self.job.options))
+            return asdict(await self.service.ask(encoding, job.question, options))
 
         return self.portal.start_task_soon(ask)
 
@@ -48,7 +55,7 @@ def open_captioner(job: CaptionJob) -> Iterator[Captioner]:
     )
     with (
         closing(service),
-        closing(Readers(service.config.tower_config.points, job.options.up, job.limits)) as readers,
+        closing(Readers(service.perception.loading(job.options.up), job.limits)) as readers,
         start_blocking_portal() as portal,
     ):
         # A question or labels that the model refuses must fail before any line records them.

@@ -1,11 +1,13 @@
 """What both jobs do: read many files at once, and compute something once for each content."""
 
+import hashlib
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from queue import LifoQueue
 from typing import Any, TypeVar
 
@@ -36,8 +38,9 @@ class Limits:
 class Readers:
     """A pool of isolated readers, whose processes start as they are needed."""
 
-    def __init__(self, points: int, up: str | None, limits: Limits) -> None:
-        self._all = [IsolatedReader(points, up, limits.time_limit) for _ in range(limits.readers)]
+    def __init__(self, loading: dict[str, Any], limits: Limits) -> None:
+        self._all = [IsolatedReader(loading, limits.time_limit) for _ in range(limits.readers)]
+        self.count = limits.readers
         self._threads = ThreadPoolExecutor(limits.readers, "shapechat-job")
         self._idle: LifoQueue[IsolatedReader] = LifoQueue()
         for reader in self._all:
@@ -64,12 +67,14 @@ def each_file(
     names: Iterable[str],
     readers: Readers,
     in_flight: int,
-    compute: Callable[[Cloud], Future[_T]],
+    compute: Callable[[str, Cloud], Future[_T]],
     recall: Callable[[str, str], _T | None],
+    hint: Callable[[str], str] = lambda _: "",
 ) -> Iterator[tuple[str, Reading, _T | None]]:
     """Each name with its reading and result, as it finishes. An unreadable file has no result.
 
     `recall` takes a name and its digest, and gives the result if that content already has one.
+    A name's `hint` counts as part of its content.
     """
     waiting = iter(names)
     reading: dict[Future[Any], str] = {}
@@ -77,7 +82,9 @@ def each_file(
     #: By digest, the files that await a result.
     alike: dict[str, list[tuple[str, Reading]]] = {}
     while True:
-        for name in islice(waiting, in_flight - len(reading) - len(computing)):
+        # A reading holds a whole scene, so few are kept waiting.
+        room = min(in_flight - len(computing), 2 * readers.count) - len(reading)
+        for name in islice(waiting, max(room, 0)):
             reading[readers.submit(folder / name)] = name
         if not (reading or computing):
             return
@@ -88,6 +95,7 @@ def each_file(
                 continue
             name, read = reading.pop(future), future.result()
             cloud, read = read.cloud, replace(read, cloud=None)
+            read = replace(read, digest=hinted(read.digest, hint(name)))
             if cloud is None:
                 _check_reachable(folder)
                 yield name, read, None
@@ -97,7 +105,18 @@ def each_file(
                 yield name, read, known
             else:
                 alike[read.digest] = [(name, read)]
-                computing[compute(cloud)] = read.digest
+                computing[compute(name, cloud)] = read.digest
+
+
+def hinted(digest: str, hint: str) -> str:
+    return hashlib.sha256(ascii((digest, hint)).encode()).hexdigest() if digest and hint else digest
+
+
+def name_hint(name: str) -> str:
+    """`Kitchen/oldFridge_02.glb` gives "kitchen old fridge"."""
+    path = PurePosixPath(name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", f"{path.parent.name} {path.stem}")
+    return " ".join(re.findall(r"[^\W\d_]{2,}", spaced.lower()))
 
 
 def _check_reachable(folder: Path) -> None:

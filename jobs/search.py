@@ -23,7 +23,6 @@ from .index import Index
 from .pipeline import Limits, Readers, each_file
 from .progress import progress
 
-_IN_FLIGHT = 32
 _DAMAGED = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 
 
@@ -72,7 +71,7 @@ class _Search:
         key = str(folder.resolve()), tower_fingerprint(model_folder), up, version("shapechat")
         name = hashlib.sha256(ascii(key).encode()).hexdigest()[:24]
         self.path = cached_assets_path("shapechat", "indexes") / f"{name}.sqlite"
-        self._readers = Readers(config.tower_config.points, up, limits)
+        self._readers = Readers(self._perception.loading(up), limits)
         self._encoder = ThreadPoolExecutor(1)
 
     def embed(self, query: str | Path) -> np.ndarray:
@@ -80,7 +79,7 @@ class _Search:
             read = self._readers.submit(query).result()
             if read.cloud is None:
                 raise ShapeError(read.error)
-            return np.frombuffer(self._start(read.cloud).result(), np.float32)
+            return np.frombuffer(self._start("", read.cloud).result(), np.float32)
         text = query.encode(errors="replace").decode()
         if not 0 < len(text.strip()) <= MAX_TEXT_CHARACTERS:
             raise RequestError(f"The query must have 1 to {MAX_TEXT_CHARACTERS} characters.")
@@ -95,7 +94,7 @@ class _Search:
                 self._folder,
                 needed,
                 self._readers,
-                max(_IN_FLIGHT, self._limits.readers),
+                2 * self._limits.readers,
                 self._start,
                 lambda _, digest: index.vector(digest),
             )
@@ -111,5 +110,5 @@ class _Search:
         self._readers.close()
         self._encoder.shutdown(cancel_futures=True)
 
-    def _start(self, cloud: Cloud) -> Future[bytes]:
+    def _start(self, _: str, cloud: Cloud) -> Future[bytes]:
         return self._encoder.submit(lambda: self._perception.embed_shape(cloud).numpy().tobytes())

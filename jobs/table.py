@@ -22,6 +22,8 @@ _COLUMNS = (
     "error",
     "question",
     "model",
+    "tags",
+    "up",
 )
 
 
@@ -46,6 +48,7 @@ def _rows(source: Path) -> Iterator[Row]:
         if not (row and is_caption(row)):
             raise RequestError(f"Line {number} of {source} is not a caption.")
         best = (row.get("candidates") or [{}])[0]
+        row["tags"] = ", ".join(row.get("tags", ()))
         yield row | best | {"question": row.get("settings", {}).get("question", "")}
 
 

@@ -14,12 +14,16 @@ from ..shapes import ShapeError
 from ..shapes.files.packing import borrow
 from ..shapes.files.versions import Version
 from .output import Output, beside
+from .pipeline import hinted
 
 _OPENING = b'{"'
 
 
 class Versions:
-    def __init__(self, output: Output, folder: Path, time_limit: float) -> None:
+    def __init__(
+        self, output: Output, folder: Path, time_limit: float, hint: Callable[[str], str]
+    ) -> None:
+        self._hint = hint
         self._output, self._folder, self._time_limit = output, folder.resolve(), time_limit
         self._path = beside(output.path, ".versions")
         #: Files that were touched or copied, and have the same content.
@@ -69,6 +73,6 @@ class Versions:
     def _is_same(self, name: str) -> bool:
         digest, version = self._output.listed[name], Version.of(path := self._folder / name)
         with suppress(ShapeError):
-            if digest and borrow(path, version.find).digest() == digest:
+            if digest and hinted(borrow(path, version.find).digest(), self._hint(name)) == digest:
                 self._renewed[name] = version
         return name in self._renewed

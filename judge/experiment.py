@@ -108,7 +108,7 @@ def _from_template(service: ChatService, samples: Sequence[Sample]) -> list[Case
         encoding = service.perception.encode(sample.item.source)
         found = {part.name for part in encoding.parts}
         attributes = Attributes(
-            service.perception.candidates(encoding)[0].label,
+            service.perception.observe(encoding)[0].candidates[0].label,
             measure_appearance(sample.item.points, sample.item.has_color),
             tuple(name for name in service.config.tower_config.parts if name in found),
         )

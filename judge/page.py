@@ -8,6 +8,7 @@ import jinja2
 import numpy as np
 
 from ..common.atomic import replace_text
+from ..corpus.views import object_views
 from ..shapes.render.pictures import contact_sheet, png_url
 from .evaluate import Result
 from .report import JSON_FILE, Report, metrics_of
@@ -86,4 +87,7 @@ def _examples(result: Result) -> list[tuple[Any, ...]]:
     rows = zip(result.samples, result.cases, result.verdicts, strict=True)
     ranked = sorted(rows, key=lambda row: -fmean(row[2].scores.values() or [0]))
     places = np.linspace(0, len(ranked) - 1, min(_EXAMPLES, len(ranked))).round().astype(int)
-    return [(*ranked[i], png_url(contact_sheet(ranked[i][0].item.points, 112))) for i in places]
+    return [
+        (*ranked[i], png_url(contact_sheet(object_views(ranked[i][0].item, 4, 112))))
+        for i in places
+    ]

@@ -1,6 +1,6 @@
 """Every size and setting of a model, as stored in its `config.json`."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from transformers import AutoConfig, LlamaConfig, PreTrainedConfig
@@ -10,6 +10,38 @@ FORMAT_VERSION = 3
 
 class ModelError(ValueError):
     """A model, checkpoint or prompt that cannot be used. The message is one plain sentence."""
+
+
+@dataclass(frozen=True)
+class ViewConfig:
+    """How an image-text model's reading of rendered views joins the point encoder's."""
+
+    #: The hub id or folder of a SigLIP model, and the width and logit scale of its embeddings.
+    model: str
+    width: int
+    scale: float
+    #: A word's embedding is the mean over these.
+    templates: list[str]
+    #: What `candidates` ranks: the tower's labels, then any others.
+    kinds: list[str]
+    #: Descriptions of what is no one object. They take a share of the probability, unlisted.
+    rejects: list[str]
+    #: Tags: finer words by kind, and by group the words of which one applies, such as materials.
+    finer: list[tuple[str, list[str]]]
+    attributes: list[tuple[str, list[str]]]
+    #: By the spacing of a cloud's points in the unit ball, which is 0 for a mesh: the weight of the
+    #: views' log probability, and of the point encoder's.
+    spacings: list[float]
+    view_weights: list[float]
+    point_weights: list[float]
+    #: Put the best label's word token in the prefix, in place of the projector's naming token.
+    tells_name: bool
+
+    @property
+    def words(self) -> list[str]:
+        """Those whose embeddings the checkpoint holds, in order."""
+        tags = (word for _, words in self.finer + self.attributes for word in words)
+        return [*self.kinds, *self.rejects, *tags]
 
 
 class TowerConfig(PreTrainedConfig):
@@ -76,6 +108,8 @@ class TowerConfig(PreTrainedConfig):
     temperature: float = 1.0
     #: The words that `candidates` ranks by default.
     labels: list[str] = field(default_factory=list)
+    #: Fields of a `ViewConfig`; None for a model that looks at no views.
+    view_head: dict[str, Any] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.encoder not in ("recon", "pointbert"):

@@ -7,16 +7,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..shapes import Cloud, Source, load_cloud
-from ..shapes.cloud import TO_Z_UP
-from .config import TowerConfig
+from ..shapes.frames import TO_Z_UP
+from .config import TowerConfig, ViewConfig
 from .encoder import Features, PointBertEncoder, ReConEncoder
 from .heads.embedding import EmbeddingHead
 from .heads.parts import PartHead, Votes
+from .heads.views import ViewHead
 from .projector import Projector, SingleProjector
 
 #: What the up head chooses from.
 UP_CHOICES = ("x", "y", "-x", "-y", "z", "-z")
-_CLEARLY_UPRIGHT, _TRUST_IN_FILE = 0.9, 1.0
+CLEARLY_UPRIGHT, TRUST_IN_FILE = 0.9, 1.0
 _QUARTER_TURN = [[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]]
 
 
@@ -31,6 +32,10 @@ def model_input(source: Source | Cloud, config: TowerConfig, up: str | None = No
 
 def _turned(points: Tensor, rotation: Tensor) -> Tensor:
     return torch.cat([points[..., :3] @ rotation, points[..., 3:]], dim=-1)
+
+
+def _turns(like: Tensor) -> Tensor:
+    return torch.stack([like.new_tensor(TO_Z_UP[axis]) for axis in UP_CHOICES])
 
 
 def rescaled(mixed: Tensor, like: Tensor) -> Tensor:
@@ -53,21 +58,28 @@ class PointTower(nn.Module):
         self.head = EmbeddingHead(config) if config.text_encoder else None
         self.up_head = nn.Linear(config.width, len(UP_CHOICES)) if config.finds_up else None
         self.part_head = PartHead(config) if config.parts else None
+        self.view_head = None
+        if config.view_head:
+            self.view_head = ViewHead(
+                ViewConfig(**config.view_head), len(config.labels), hidden_size
+            )
 
     def forward(self, points: Tensor) -> Tensor:
         """[B, N, 6] clouds to their [B, prefix_length, hidden_size] prefixes."""
         return self.projector(self.perceive(points).features)
 
-    def perceive(self, points: Tensor) -> TowerOutput:
+    def perceive(self, points: Tensor, is_upright: bool = False) -> TowerOutput:
         """Stand each cloud upright, encode it from every view, and find its parts."""
         points = points.float()
-        features, upright = self._encode_views(points)
+        features, upright = self.encode_views(points)
         back = torch.eye(3, device=points.device).repeat(len(points), 1, 1)
-        if doubted := (upright < _CLEARLY_UPRIGHT).nonzero()[:, 0].tolist():
-            back[doubted] = self._best_way_up(points[doubted])
+        if not is_upright and (doubted := (upright < CLEARLY_UPRIGHT).nonzero()[:, 0].tolist()):
+            turns = _turns(points)
+            scores = self.up_scores(points[doubted]) + TRUST_IN_FILE * (turns[:, 2, 2] == 1)
+            back[doubted] = turns[scores.argmax(-1)]
         if (back[:, 2, 2] < 1).any():
             points = _turned(points, back.mT)
-            features, _ = self._encode_views(points)
+            features, _ = self.encode_views(points)
         features, votes = self.run_heads(points, features)
         if votes is not None:
             boxes = (votes.boxes @ back[:, None, None]).sort(-2).values
@@ -87,7 +99,7 @@ class PointTower(nn.Module):
         votes = self.part_head(points, features.centres, features.local, features.queries[:, 0])
         return TowerOutput(features._replace(parts=votes.presence), votes)
 
-    def _encode_views(self, points: Tensor) -> tuple[Features, Tensor]:
+    def encode_views(self, points: Tensor) -> tuple[Features, Tensor]:
         """The first view's patches with all views' queries, and the chance that Z is up.
 
         Each view is a quarter turn on from the last, and starts further along the points. Every
@@ -111,13 +123,13 @@ class PointTower(nn.Module):
             upright = self.up_head(queries.mean(2)).mean(0).softmax(-1)[:, UP_CHOICES.index("z")]
         return Features(centres[first], position[first], local[first], mean), upright
 
-    def _best_way_up(self, points: Tensor) -> Tensor:
-        """Try each axis as up, and give the rotation of `TO_Z_UP` that suits each cloud best.
+    def up_scores(self, points: Tensor) -> Tensor:
+        """[B, 6]: how well each of `UP_CHOICES` suits each cloud, from trying them all.
 
-        Every try votes on which axis is up. One that is easy to name gains, as does the file's own.
+        Every try votes on which axis is up, and one that is easy to name gains.
         """
         assert self.up_head is not None and self.head is not None
-        turns = torch.stack([points.new_tensor(TO_Z_UP[axis]) for axis in UP_CHOICES])
+        turns = _turns(points)
         tries = torch.cat([_turned(points, turn.T) for turn in turns])
         queries = self.encode_view(tries).queries
         said = self.up_head(queries.mean(1)).log_softmax(-1).unflatten(0, (len(turns), -1))
@@ -126,5 +138,4 @@ class PointTower(nn.Module):
         became = (axes @ turns.mT @ axes.T).argmax(-1)
         scores = said.take_along_dim(became[:, None], -1).mean(0)
         clarity = self.head.best(queries).values.log()
-        scores = scores + clarity.view(len(turns), -1).T + _TRUST_IN_FILE * (axes[:, 2] == 1)
-        return turns[scores.argmax(-1)]
+        return scores + clarity.view(len(turns), -1).T

@@ -3,7 +3,7 @@
 from .client.aio import AsyncClient
 from .client.blocking import Client
 from .errors import AuthenticationError, BusyError, HandleExpiredError, RequestError, ServerError
-from .messages import Candidate, Delta, Handle, ModelInfo, Options, Part, Reply, Usage
+from .messages import Candidate, Delta, Handle, ModelInfo, Observation, Options, Part, Reply, Usage
 
 __all__ = [
     "AsyncClient",
@@ -15,6 +15,7 @@ __all__ = [
     "Handle",
     "HandleExpiredError",
     "ModelInfo",
+    "Observation",
     "Options",
     "Part",
     "Reply",

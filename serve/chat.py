@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from torch import Tensor
 
 from ..model.checkpoint import load_tokenizer, locate, read_config, resolve_dtype
 from ..model.modeling import pick_device
 from ..model.prompt import Exchange, PromptBuilder
 from ..shapes import SUFFIXES, Source
+from ..shapes.frames import Up
 from .engines.choose import open_engine
 from .engines.interface import Sampling
 from .errors import RequestError
-from .messages import Candidate, Delta, Handle, ModelInfo, Options, Reply, Usage
-from .perception import MAX_TEXTS, Encoding, Perception, Subject
+from .messages import Delta, Handle, ModelInfo, Observation, Options, Reply, Usage
+from .perception import MAX_TEXTS, Perception, Subject
 from .splitter import Detokenizer, ReplySplitter
 from .threads import on_temporary_thread
 
@@ -38,7 +40,7 @@ def build_prompt(
     texts = [question, options.system or "", *(text for turn in history for text in turn)]
     if sum(map(len, texts)) < context * _CHARACTERS_A_TOKEN and len(history) < context:
         try:
-            "".join([*texts, *options.labels]).encode()
+            "".join([*texts, *options.labels, options.hint]).encode()
         except UnicodeError:
             raise RequestError("The request holds text that is not valid Unicode.") from None
         ids = prompts.build(
@@ -61,7 +63,8 @@ class ChatService:
         """`settings` go to the engine: `LocalSettings`, or vLLM's engine arguments."""
         folder, number_type = locate(model), resolve_dtype(dtype, pick_device())
         self.config = read_config(folder)
-        self.perception = on_temporary_thread(Perception, folder, self.config)
+        self.perception = on_temporary_thread(Perception, folder, self.config, dtype)
+        on_temporary_thread(self.perception.warm_up)
         self.prompts = PromptBuilder(load_tokenizer(folder), self.config)
         self.engine = open_engine(engine, folder, number_type, settings or {})
         # At least two, so that one slow file does not hold up all the others.
@@ -74,8 +77,8 @@ class ChatService:
             context=self.engine.context,
             points=tower.points,
             prefix_length=tower.prefix_length,
-            embedding_width=tower.embedding_width,
-            labels=tower.labels,
+            embedding_width=self.perception.embedding_width,
+            labels=self.perception.kinds,
             formats=sorted(SUFFIXES),
             view_points=tower.points_in_view,
             groups=tower.groups,
@@ -86,7 +89,7 @@ class ChatService:
         self, source: Subject, question: str, options: Options
     ) -> AsyncGenerator[Delta | Reply]:
         """Pieces of the reasoning and the answer as they are written, then the whole reply."""
-        ids, encoding, candidates = await self._work(self._prepare, source, question, options)
+        ids, observation, prefix = await self._work(self._prepare, source, question, options)
         splitter = ReplySplitter(self.config.style if options.reasoning else "none")
         detokenize, stop_id = Detokenizer(self.prompts.tokenizer), self.prompts.stop_id
         limit = min(options.max_tokens, self.engine.context - len(ids))
@@ -105,7 +108,7 @@ class ChatService:
             if going(pause):
                 room = pause - len(generated)
                 sampling = Sampling(room, stop_id, options.temperature, options.top_p, seed)
-                runs = self.engine.generate(ids + generated, encoding.prefix, sampling)
+                runs = self.engine.generate(ids + generated, prefix, sampling)
                 async with aclosing(runs):
                     async for tokens in runs:
                         for delta in write(tokens):
@@ -118,8 +121,10 @@ class ChatService:
         for delta in splitter.feed("", finish):
             yield delta
         usage = Usage(len(ids), len(generated))
-        texts = splitter.answer, splitter.reasoning
-        yield Reply(*texts, candidates, list(encoding.parts), generated, usage, finish)
+        told: dict[str, Any] = {"answer": splitter.answer, "reasoning": splitter.reasoning}
+        yield Reply(
+            **vars(observation) | told, token_ids=generated, usage=usage, finish_reason=finish
+        )
 
     async def ask(self, source: Subject, question: str, options: Options) -> Reply:
         events = [event async for event in self.stream(source, question, options)]
@@ -132,7 +137,7 @@ class ChatService:
         return handle
 
     async def embed(
-        self, shapes: Sequence[tuple[Source | Handle, str | None]], texts: Sequence[str]
+        self, shapes: Sequence[tuple[Source | Handle, Up | None]], texts: Sequence[str]
     ) -> list[np.ndarray]:
         """A unit vector for each (source, up axis), then one for each text."""
         if not 0 < len(shapes) + len(texts) <= MAX_TEXTS:
@@ -153,7 +158,7 @@ class ChatService:
 
     def _prepare(
         self, source: Subject, question: str, options: Options
-    ) -> tuple[list[int], Encoding, list[Candidate]]:
+    ) -> tuple[list[int], Observation, Tensor]:
         encoding = self.perception.encode(source, options.up)
         ids = build_prompt(self.prompts, question, options, encoding.size, self.engine.context)
-        return ids, encoding, self.perception.candidates(encoding, options.labels)
+        return ids, *self.perception.observe(encoding, options.labels, options.hint)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..shapes.cloud import check_up
+from ..shapes.frames import Up, up_name
 from .errors import RequestError
 
 DEFAULT_MAX_TOKENS = 512
@@ -28,10 +28,12 @@ def word_list(name: str, words: Sequence[str]) -> list[str]:
 class Options:
     #: Earlier (question, answer) pairs about the same object, oldest first.
     history: Sequence[tuple[str, str]] = ()
-    #: The file's up axis; None follows the format's convention.
-    up: str | None = None
+    #: The file's up axis, or a vector; None leaves it to the file or the model.
+    up: Up | None = None
     #: Words to rank in `candidates`, in place of the model's own labels.
     labels: Sequence[str] = ()
+    #: What the user knows of the object. It favours the candidates that it speaks of.
+    hint: str = ""
     #: Counts reasoning and answer together.
     max_tokens: int = DEFAULT_MAX_TOKENS
     reasoning: bool = True
@@ -45,7 +47,9 @@ class Options:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        check_up(self.up, RequestError)
+        if self.up is not None:
+            object.__setattr__(self, "up", up_name(self.up, RequestError))
+        object.__setattr__(self, "hint", (self.hint or "").strip())
         word_list("labels", self.labels)
         for name, least, most in (
             ("max_tokens", 1, 2**31 - 1),
@@ -86,13 +90,23 @@ class Delta:
 
 
 @dataclass(frozen=True)
-class Reply:
-    answer: str
-    reasoning: str
+class Observation:
+    """What is known about an object without the decoder."""
+
     #: Best first. Empty for a model without an embedding head.
     candidates: list[Candidate]
+    #: Any finer word for the best kind, any material and style, and the main colours.
+    tags: list[str]
+    #: The axis that was taken as up, such as "y", or a direction, such as "0,0.6,0.8".
+    up: str
     #: Empty for a model without a head that locates parts.
     parts: list[Part]
+
+
+@dataclass(frozen=True)
+class Reply(Observation):
+    answer: str
+    reasoning: str
     #: The tokens generated.
     token_ids: list[int]
     usage: Usage

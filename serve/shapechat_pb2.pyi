@@ -68,7 +68,7 @@ class Exchange(_message.Message):
     def __init__(self, question: _Optional[str] = ..., answer: _Optional[str] = ...) -> None: ...
 
 class ChatRequest(_message.Message):
-    __slots__ = ("shape", "question", "history", "labels", "max_tokens", "reasoning", "max_reasoning_tokens", "system", "temperature", "top_p", "seed")
+    __slots__ = ("shape", "question", "history", "labels", "max_tokens", "reasoning", "max_reasoning_tokens", "system", "temperature", "top_p", "seed", "hint")
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     QUESTION_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
@@ -80,6 +80,7 @@ class ChatRequest(_message.Message):
     TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
     TOP_P_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
+    HINT_FIELD_NUMBER: _ClassVar[int]
     shape: Shape
     question: str
     history: _containers.RepeatedCompositeFieldContainer[Exchange]
@@ -91,7 +92,8 @@ class ChatRequest(_message.Message):
     temperature: float
     top_p: float
     seed: int
-    def __init__(self, shape: _Optional[_Union[Shape, _Mapping]] = ..., question: _Optional[str] = ..., history: _Optional[_Iterable[_Union[Exchange, _Mapping]]] = ..., labels: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ..., reasoning: _Optional[bool] = ..., max_reasoning_tokens: _Optional[int] = ..., system: _Optional[str] = ..., temperature: _Optional[float] = ..., top_p: _Optional[float] = ..., seed: _Optional[int] = ...) -> None: ...
+    hint: str
+    def __init__(self, shape: _Optional[_Union[Shape, _Mapping]] = ..., question: _Optional[str] = ..., history: _Optional[_Iterable[_Union[Exchange, _Mapping]]] = ..., labels: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ..., reasoning: _Optional[bool] = ..., max_reasoning_tokens: _Optional[int] = ..., system: _Optional[str] = ..., temperature: _Optional[float] = ..., top_p: _Optional[float] = ..., seed: _Optional[int] = ..., hint: _Optional[str] = ...) -> None: ...
 
 class Candidate(_message.Message):
     __slots__ = ("label", "probability")
@@ -118,7 +120,7 @@ class Usage(_message.Message):
     def __init__(self, prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("answer", "reasoning", "candidates", "parts", "token_ids", "usage", "finish_reason")
+    __slots__ = ("answer", "reasoning", "candidates", "parts", "token_ids", "usage", "finish_reason", "tags", "up")
     ANSWER_FIELD_NUMBER: _ClassVar[int]
     REASONING_FIELD_NUMBER: _ClassVar[int]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
@@ -126,6 +128,8 @@ class Reply(_message.Message):
     TOKEN_IDS_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
     FINISH_REASON_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    UP_FIELD_NUMBER: _ClassVar[int]
     answer: str
     reasoning: str
     candidates: _containers.RepeatedCompositeFieldContainer[Candidate]
@@ -133,7 +137,9 @@ class Reply(_message.Message):
     token_ids: _containers.RepeatedScalarFieldContainer[int]
     usage: Usage
     finish_reason: str
-    def __init__(self, answer: _Optional[str] = ..., reasoning: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., token_ids: _Optional[_Iterable[int]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., finish_reason: _Optional[str] = ...) -> None: ...
+    tags: _containers.RepeatedScalarFieldContainer[str]
+    up: str
+    def __init__(self, answer: _Optional[str] = ..., reasoning: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., token_ids: _Optional[_Iterable[int]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., finish_reason: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., up: _Optional[str] = ...) -> None: ...
 
 class ChatEvent(_message.Message):
     __slots__ = ("reasoning", "answer", "reply")

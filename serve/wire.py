@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..shapes import Source, Upload
+from ..shapes.frames import Up, up_name
 from . import shapechat_pb2 as pb
 from .errors import RequestError
 from .messages import Candidate, Delta, Handle, ModelInfo, Options, Part, Reply, Usage
@@ -15,17 +16,24 @@ MAX_MESSAGE_BYTES = 32 * 2**20
 _PIECE_BYTES = 2**20
 
 
-def write_pieces(upload: Upload, up: str | None) -> Iterator[pb.UploadPiece]:
-    for name, data in (upload.name, upload.data), *upload.side_files.items():
-        for start in range(0, len(data) or 1, _PIECE_BYTES):
-            yield pb.UploadPiece(name=name, data=data[start : start + _PIECE_BYTES], up=up)
+def _axis(up: Up | None) -> str | None:
+    return None if up is None else up_name(up, RequestError)
 
 
-def write_shape(source: Upload | Handle, up: str | None) -> pb.Shape:
+def write_pieces(upload: Upload, up: Up | None) -> Iterator[pb.UploadPiece]:
+    axis = _axis(up)  # checked now: gRPC would hide an error raised while it iterates
+    return (
+        pb.UploadPiece(name=name, data=data[start : start + _PIECE_BYTES], up=axis)
+        for name, data in ((upload.name, upload.data), *upload.side_files.items())
+        for start in range(0, len(data) or 1, _PIECE_BYTES)
+    )
+
+
+def write_shape(source: Upload | Handle, up: Up | None) -> pb.Shape:
     if isinstance(source, Handle):
-        return pb.Shape(handle=source.id, up=up)
+        return pb.Shape(handle=source.id, up=_axis(up))
     file = pb.File(name=source.name, data=source.data, side_files=source.side_files)
-    return pb.Shape(file=file, up=up)
+    return pb.Shape(file=file, up=_axis(up))
 
 
 def read_shape(shape: pb.Shape) -> tuple[Source | Handle, str | None]:
@@ -77,6 +85,8 @@ def read_reply(reply: pb.Reply) -> Reply:
         answer=reply.answer,
         reasoning=reply.reasoning,
         candidates=[Candidate(c.label, c.probability) for c in reply.candidates],
+        tags=list(reply.tags),
+        up=reply.up,
         parts=[Part(part.name, list(part.box)) for part in reply.parts],
         token_ids=list(reply.token_ids),
         usage=Usage(reply.usage.prompt_tokens, reply.usage.completion_tokens),

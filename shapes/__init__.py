@@ -1,8 +1,9 @@
 """A 3D file or array becomes a `Cloud`. Only NumPy loads until a format needs its library."""
 
-from .cloud import UP_AXES, Cloud
+from .cloud import Cloud
 from .errors import ShapeError
 from .files.packing import Source, pack
+from .frames import UP_AXES
 from .limits import MAX_BYTES
 from .load import load_cloud
 from .readers import SUFFIXES

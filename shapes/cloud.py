@@ -1,25 +1,13 @@
 """The normalised cloud that the model sees."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
 
-# Rotations, never mirrors, that turn each axis to +Z.
-TO_Z_UP = {
-    "x": np.array([[0.0, 0, -1], [0, 1, 0], [1, 0, 0]]),
-    "y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),
-    "z": np.eye(3),
-    "-x": np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]]),
-    "-y": np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
-    "-z": np.diag([1.0, -1, -1]),
-}
-UP_AXES = tuple(TO_Z_UP)
-
-
-def check_up(up: str | None, error: type[ValueError] = ValueError) -> None:
-    if up not in (None, *UP_AXES):
-        raise error(f"The up axis is one of {', '.join(UP_AXES)}, not {up!r:.40}.")
+from .frames import UpFrom, up_name
+from .geometry import Scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +16,8 @@ class Cloud:
 
     points: np.ndarray = field(repr=False)  # float32 [count, 6]: xyz, then sRGB from 0 to 1
     has_color: bool
-    up: str  # the file's axis that became +Z
+    rotation: np.ndarray  # [3, 3]: the points' axes, as rows, in the file's frame
+    up_from: UpFrom
     center: np.ndarray  # this and the next two are in the file's frame and units
     radius: float
     bounds: np.ndarray  # [2, 3], of everything kept and not only of `points`
@@ -36,15 +25,40 @@ class Cloud:
     read: int  # triangles or points in the file
     dropped: int
     assumed: tuple[str, ...]
+    scene: Scene | None = field(default=None, repr=False)
+
+    @property
+    def up(self) -> str:
+        """The file's axis, or the direction in it, that became +Z."""
+        return up_name(self.rotation[2].tolist())
 
     @property
     def upright_size(self) -> list[float]:
-        """Width, depth and height, in the file's units."""
-        return np.abs(TO_Z_UP[self.up] @ (self.bounds[1] - self.bounds[0])).tolist()
+        """Width, depth and height, in the file's units. Along other axes, those of the points."""
+        if np.count_nonzero(self.rotation) == 3:
+            return np.abs(self.rotation @ (self.bounds[1] - self.bounds[0])).tolist()
+        return (np.ptp(self.points[:, :3], axis=0).astype(np.float64) * self.radius).tolist()
+
+    def turned(self, turn: np.ndarray) -> Self:
+        """As the model stands it: the rows of `turn` are the new axes, in the points' frame."""
+        points = np.hstack([self.points[:, :3] @ turn.T, self.points[:, 3:]], dtype=np.float32)
+        return replace(self, points=points, rotation=turn @ self.rotation, up_from="model")
+
+    def box_in_file_frame(self, box: np.ndarray) -> np.ndarray:
+        """[2, 3]: the least and greatest corner of what holds a box [2, 3] of the points' frame."""
+        corners = self.to_file_frame(list(product(*box.T)))
+        return np.array([corners.min(0), corners.max(0)]).clip(*self.bounds)
+
+    def box_from_file_frame(self, box: Any) -> np.ndarray:
+        corners = self.from_file_frame(np.array(list(product(*np.reshape(box, (2, 3)).T))))
+        return np.array([corners.min(0), corners.max(0)])
+
+    def from_file_frame(self, xyz: Any) -> np.ndarray:
+        return (xyz - self.center) / self.radius @ self.rotation.T
 
     def to_file_frame(self, xyz: Any) -> np.ndarray:
         """Normalised positions [..., 3] in the file's own axes and units, as float64."""
-        return np.asarray(xyz, dtype=np.float64) @ TO_Z_UP[self.up] * self.radius + self.center
+        return np.asarray(xyz, dtype=np.float64) @ self.rotation * self.radius + self.center
 
     def summary(self) -> dict[str, Any]:
         """What was read, assumed and dropped, ready for JSON."""

@@ -1,4 +1,4 @@
-"""Colour scales and transfer curves."""
+"""Colour scales, transfer curves and words."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,12 @@ import numpy as np
 
 GREY = 0.5
 _PROBE = 4096
+#: The colour word of an object without colour, and the accent of one with a single colour.
+PLAIN = "plain"
+_HUES = ("red", "orange", "yellow", "green", "blue", "purple", "pink")
+_HUE_EDGES = [14, 42, 68, 170, 255, 295, 342]
+COLORS = (*_HUES, "black", "white", "grey", "brown", "beige")
+_ACCENT_SHARE = 0.18
 
 
 def full_scale(channels: Sequence[np.ndarray]) -> int:
@@ -53,3 +59,38 @@ def to_srgb(linear: np.ndarray) -> np.ndarray:
 
 def to_linear(srgb: np.ndarray) -> np.ndarray:
     return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+
+
+def color_words(rgb: np.ndarray) -> tuple[str, str]:
+    """The commonest basic colour among [N, 3] values from 0 to 1, and any that rivals it."""
+    red, green, blue = rgb.T
+    value = np.maximum(np.maximum(red, green), blue)
+    chroma = value - np.minimum(np.minimum(red, green), blue)
+    hue = np.degrees(np.arctan2(np.sqrt(3) * (green - blue), 2 * red - green - blue)) % 360
+    warm = (hue >= 10) & (hue < 50)
+    neutral = chroma < np.maximum(0.18 * value, 0.06)
+    words = np.select(
+        [
+            (value < 0.12) | (neutral & (value < 0.24)),
+            neutral & (value > 0.8),
+            neutral,
+            warm & (value < 0.72),
+            warm & (chroma < 0.5 * value),
+        ],
+        range(len(_HUES), len(COLORS)),
+        np.digitize(hue, _HUE_EDGES) % len(_HUES),
+    )
+    shares = np.bincount(words, minlength=len(COLORS)) / len(words)
+    first, second = np.argsort(-shares, kind="stable")[:2]
+    return COLORS[first], COLORS[second] if shares[second] >= _ACCENT_SHARE else PLAIN
+
+
+def outside(points: np.ndarray) -> np.ndarray:
+    """The rows seen from above and from four sides. Hidden faces can outweigh a car's paint."""
+    cells = np.rint(points[:, :3] * np.sqrt(len(points)) / 8).astype(np.int64)
+    seen = []
+    for axis, sign in (0, 1), (0, -1), (1, 1), (1, -1), (2, 1):
+        order = np.argsort(-sign * points[:, axis])
+        rays = np.delete(cells, axis, axis=1)[order] @ [1 << 20, 1]
+        seen.append(order[np.unique(rays, return_index=True)[1]])
+    return np.concatenate(seen)

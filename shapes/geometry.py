@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from .frames import UpFrom
 from .texture import Texture
 
 Rows = np.ndarray | slice
@@ -63,6 +65,8 @@ class Primitive:
     uv: Corners | None = None  # v runs up the image
     linear: bool = False  # `color` and `colors` are linear light; textures are always sRGB
     cutoff: float = 0.0  # texels with less alpha than this are holes
+    opacity: float = 1.0  # below 1 for glass
+    blends: bool = False  # the texture's alpha is an opacity too
 
     @property
     def textured(self) -> bool:
@@ -74,6 +78,7 @@ class Mesh:
     primitives: list[Primitive]
     notes: list[str] = field(default_factory=list)
     up: str = "z"
+    up_from: UpFrom = "convention"
 
 
 @dataclass
@@ -95,3 +100,29 @@ def dropped_notes(noun: str, non_finite: int, zeros: int, outliers: int) -> list
         "far from the rest": outliers,
     }
     return [f"Dropped {n:,} {noun}{'s' * (n > 1)} {reason}." for reason, n in reasons.items() if n]
+
+
+class Triangles(NamedTuple):
+    """A mesh laid flat for the rasteriser, with every instance written out."""
+
+    vertices: np.ndarray  # float32 [V, 3]
+    faces: np.ndarray  # int32 [F, 3]
+    material: np.ndarray  # int32 [F]
+    colors: np.ndarray  # float32 [C, 3], sRGB
+    color_faces: np.ndarray  # int32 [F, 3], or [0, 3] if no material reads them; so is `uv_faces`
+    uv: np.ndarray  # float32 [U, 2]
+    uv_faces: np.ndarray
+    materials: np.ndarray  # [M] of `MATERIAL`
+    texels: np.ndarray  # uint8 [T, 4]: every texture, row after row
+
+
+class Surfels(NamedTuple):
+    """Points that are drawn as a closed surface."""
+
+    vertices: np.ndarray  # float32 [N, 3]
+    colors: np.ndarray  # float32 [N, 3], sRGB
+    spacing: float  # between neighbours
+
+
+#: Centred and scaled as a `Cloud` is, but along the file's own axes.
+Scene = Triangles | Surfels

@@ -37,8 +37,9 @@ class Reading:
 class IsolatedReader:
     """Reads one file at a time. Only `close` may be called from a second thread."""
 
-    def __init__(self, count: int, up: str | None, seconds: float) -> None:
-        self._count, self._up, self._seconds = count, up, seconds
+    def __init__(self, loading: dict[str, Any], seconds: float) -> None:
+        """`loading` holds the arguments of `load_cloud`."""
+        self._loading, self._seconds = loading, seconds
         self._process: Any = None
         self._files, self._closed = 0, False
         self._lock = threading.Lock()
@@ -49,7 +50,7 @@ class IsolatedReader:
         for _ in range(2):
             process, started = self._running(), time.monotonic()
             try:
-                process.stdin.write(pickle.dumps((path, self._count, self._up, self._seconds)))
+                process.stdin.write(pickle.dumps((path, self._loading, self._seconds)))
                 process.stdin.flush()
                 return pickle.load(process.stdout)
             except (OSError, ValueError, EOFError, pickle.UnpicklingError):
@@ -109,21 +110,21 @@ def answer_requests() -> None:
     while True:
         replies.flush()
         try:
-            path, count, up, seconds = pickle.load(sys.stdin.buffer)
+            path, loading, seconds = pickle.load(sys.stdin.buffer)
         except EOFError:
             return
         # This timer needs neither the interpreter's lock nor a living parent to end the process.
         faulthandler.dump_traceback_later(seconds, exit=True)
-        result = _read(path, count, up)
+        result = _read(path, loading)
         faulthandler.cancel_dump_traceback_later()
         pickle.dump(result, replies)
 
 
-def _read(path: Path, count: int, up: str | None) -> Reading:
+def _read(path: Path, loading: dict[str, Any]) -> Reading:
     version = Version.of(path)
     try:
         upload = borrow(path, version.find)
-        return Reading(version, upload.digest(), load_cloud(upload, count, up=up))
+        return Reading(version, upload.digest(), load_cloud(upload, **loading))
     except ShapeError as error:
         return Reading(Version() if _is_transient(error) else version, error=str(error))
 

@@ -1,29 +1,37 @@
 """From any source to a `Cloud`: read, sample, normalise."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from .cloud import TO_Z_UP, Cloud, check_up
+from .cloud import Cloud
 from .colors import GREY
 from .errors import Unreadable, reading
 from .files.packing import Source, borrow
+from .frames import Up, stand_on, up_name
 from .geometry import Mesh, Points
 from .readers import read
+from .render.scene import to_scene
 from .sampling.surface import sample_surface
 from .sampling.thinning import thin
 
 
-def load_cloud(source: Source, count: int, *, up: str | None = None, seed: int = 0) -> Cloud:
+def load_cloud(
+    source: Source, count: int, *, up: Up | None = None, seed: int = 0, scene: bool = False
+) -> Cloud:
     """Sample `count` points from a path, an `Upload`, an array or a tensor.
 
     `up` overrules the format's convention. The same content and seed give the same cloud.
+    With `scene`, it also holds what `render_views` draws.
     Raises `ShapeError` for anything that cannot be read.
     """
     if count < 1:
         raise ValueError(f"count must be at least 1, not {count}")
-    check_up(up)
-    upload = borrow(source)
+    axis, upload = None if up is None else up_name(up), borrow(source)
     with reading(upload.name):
-        return to_cloud(read(upload), count, up, seed)
+        shape = read(upload)
+        cloud = to_cloud(shape, count, axis, seed)
+        return replace(cloud, scene=to_scene(shape, cloud)) if scene else cloud
 
 
 def to_cloud(shape: Mesh | Points, count: int, up: str | None, seed: int) -> Cloud:
@@ -39,18 +47,21 @@ def to_cloud(shape: Mesh | Points, count: int, up: str | None, seed: int) -> Clo
         raise Unreadable("it has collapsed, with every point at the same place")
 
     notes = [*shape.notes, *sample.notes]
+    up_from = "user" if up else shape.up_from if is_mesh else "convention"
     if up is None:
-        up = shape.up
-        notes.insert(0, f"{up.upper()} is up, by the format's convention.")
+        reason = "as the file declares" if up_from == "file" else "by the format's convention"
+        notes.insert(0, f"{(up := shape.up).upper()} is up, {reason}.")
+    rotation = stand_on(up, sample.xyz - center)
     if sample.rgb is None:
         notes.append("It has no colour, so the model sees it grey.")
     points = np.empty((count, 6), dtype=np.float32)
-    points[:, :3] = (sample.xyz - center) / radius @ TO_Z_UP[up].T
+    points[:, :3] = (sample.xyz - center) / radius @ rotation.T
     points[:, 3:] = GREY if sample.rgb is None else sample.rgb
     return Cloud(
         points=points,
         has_color=sample.rgb is not None,
-        up=up,
+        rotation=rotation,
+        up_from=up_from,
         center=center,
         radius=radius,
         bounds=sample.bounds,

@@ -31,10 +31,11 @@ class Texture:
     has_alpha: bool
     wrap: tuple[Wrap, Wrap] = ("repeat", "repeat")
 
-    def decode(self) -> "Image | None":
-        """The image as RGB or RGBA, or None if it is damaged."""
+    def decode(self, side: int | None = None) -> "Image | None":
+        """The image as RGB or RGBA, or None if it is damaged. A JPEG may shrink towards `side`."""
         try:
             image = _open(self.data)
+            image.draft(None, (side, side) if side else None)
             image.load()
             if image.mode.startswith("I;16"):
                 image = image.point(lambda value: value / 257)

@@ -41,7 +41,8 @@ def first_configs(recipe: Recipe) -> tuple[Any, TowerConfig]:
         config = read_config(locate(recipe.start))
         return config.text_config, config.tower_config
     given = read_encoder_config(locate(recipe.encoder)).to_dict() if recipe.encoder else {}
-    for setting in () if recipe.keep_heads else _HEAD_SETTINGS:
+    # The view head holds word tokens of its own decoder.
+    for setting in ("view_head", *(() if recipe.keep_heads else _HEAD_SETTINGS)):
         given.pop(setting, None)
     return AutoConfig.from_pretrained(locate(recipe.decoder)), TowerConfig(**given | recipe.tower)
 
@@ -62,6 +63,12 @@ def stage_model(recipe: Recipe, stage: Stage, previous: Path | None) -> tuple[Sh
     config = model.config
     config.style = recipe.style
     config.base_decoder = config.base_decoder and pin(config.base_decoder)
+    if model.tower.config.view_head and stage.train == "encoder":
+        # Its rows are those of the old labels.
+        model.tower.view_head = model.tower.config.view_head = None
+    elif model.tower.config.view_head and isinstance(stage, SupervisedStage):
+        # The decoder is about to learn from the projector's own naming token.
+        model.tower.config.view_head |= {"tells_name": False}
     model.eval().requires_grad_(False)
     if isinstance(stage, SupervisedStage):
         _unfreeze(model, stage)

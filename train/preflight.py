@@ -15,7 +15,7 @@ def check_stage(text: Any, tower: TowerConfig, stage: Stage, processes: int) -> 
         "has no records, so it runs without a launcher": processes > 1
         and not isinstance(stage, RecordStage),
         f"has a batch that does not divide between {processes} processes": stage.batch % processes,
-        "needs tower.text_encoder": stage.train == "encoder" and not tower.text_encoder,
+        "needs tower.text_encoder": stage.train in ("encoder", "views") and not tower.text_encoder,
         "needs tower.parts": stage.train == "parts" and not tower.parts,
         f"names a layer past the decoder's {depth}": any(not -depth <= i < depth for i in layers),
     }

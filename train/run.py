@@ -25,12 +25,22 @@ from .data.stream import RecordStream
 from .loop import Objective, optimise
 from .memory import check_memory
 from .objectives.encoder import pretraining_objective
+from .objectives.names import names_objective
 from .objectives.parts import parts_objective
 from .objectives.supervised import supervised_objective
 from .parallel import gather_shards, shard_layers
 from .preflight import check_stage
 from .recipe import Recipe, parse_recipe
-from .stages import EncoderStage, LabelStage, PartsStage, RecipeError, RecordStage, Stage
+from .stages import (
+    EncoderStage,
+    LabelStage,
+    PartsStage,
+    RecipeError,
+    RecordStage,
+    Stage,
+    ViewsStage,
+)
+from .view_head import add_view_head
 
 
 def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
@@ -109,8 +119,11 @@ def _run_stage(
     if sharded := isinstance(stage, RecordStage) and stage.shard and accelerator.num_processes > 1:
         shard_layers(model.language_model.model.layers, accelerator)
     torch.nn.Module.to(model, accelerator.device)
-    objective = _objective(model, tokenizer, dataset, recipe, stage, accelerator)
-    optimise(model, objective, stage, accelerator, recipe.seed, out)
+    if isinstance(stage, ViewsStage):
+        add_view_head(model, tokenizer, stage, accelerator.device)
+    if stage.steps:
+        objective = _objective(model, tokenizer, dataset, recipe, stage, accelerator)
+        optimise(model, objective, stage, accelerator, recipe.seed, out)
     if isinstance(stage, EncoderStage) and stage.validate and isinstance(dataset, LabelledObjects):
         report = calibrate(model.tower, dataset.validation, dataset.meanings)
         replace_text(out / f"{stage.name}.validation.json", json.dumps(report))
@@ -141,12 +154,14 @@ def _objective(
         assert isinstance(stage, RecordStage)
         records = RecordConversations(model.tower, dataset, recipe, stage, accelerator)
         return supervised_objective(model, tokenizer, records, stage, accelerator)
-    assert isinstance(stage, EncoderStage | PartsStage | LabelStage)
+    assert isinstance(stage, EncoderStage | PartsStage | LabelStage | ViewsStage)
     objects = dataset.seen_by(stage)
     sampler = AugmentingSampler(objects, model.tower.config, recipe, stage.scan_share)
     if isinstance(stage, EncoderStage):
         return pretraining_objective(model.tower, sampler, dataset, stage, accelerator)
     if isinstance(stage, PartsStage):
         return parts_objective(model.tower, sampler, stage, accelerator)
+    if isinstance(stage, ViewsStage):
+        return names_objective(model, tokenizer, sampler, recipe, stage, accelerator)
     composed = LabelConversations(model, sampler, recipe, stage, accelerator)
     return supervised_objective(model, tokenizer, composed, stage, accelerator)

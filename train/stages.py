@@ -20,7 +20,7 @@ class Stage:
     #: The stage's model is written to a folder of this name.
     name: str
     #: "encoder" or "parts" for pretraining; "projectors" for stage 1; "lora", "layers" or "all"
-    #: for stage 2.
+    #: for stage 2; "views" to add the view head.
     train: str
     _: KW_ONLY
     #: Samples in a step, over all processes.
@@ -153,7 +153,31 @@ class LabelStage(SupervisedStage, AugmentedStage):
         }
 
 
+@dataclass(frozen=True, kw_only=True)
+class ViewsStage(AugmentedStage):
+    """Embeds the labels and `vocabulary.toml` with an image-text model.
+
+    Any `steps` tune the word tokens of the labels that the decoder misreads.
+    """
+
+    batch: int = 8
+    learning_rate: float = 1e-2
+    #: The hub id or folder of a SigLIP model.
+    image_model: str
+    #: The rest are those of `ViewConfig`.
+    spacings: list[float] = field(default_factory=lambda: [0.0, 0.012, 0.045, 0.08, 0.16])
+    view_weights: list[float] = field(default_factory=lambda: [1.15, 1.0, 0.55, 0.3, 0.1])
+    point_weights: list[float] = field(default_factory=lambda: [0.4, 0.55, 0.85, 0.9, 1.0])
+    #: Only for a decoder that learnt from the word-token loss's targets.
+    tells_name: bool = False
+
+    def _problems(self) -> dict[str, Any]:
+        lengths = {len(self.spacings), len(self.view_weights), len(self.point_weights)}
+        return {"needs two weights for each spacing": len(lengths) > 1 or not self.spacings}
+
+
 _KINDS = {
+    ViewsStage: 'train = "views"',
     EncoderStage: 'train = "encoder"',
     PartsStage: 'train = "parts"',
     RecordStage: "records = true and a decoder to train",
@@ -163,9 +187,11 @@ _KINDS = {
 
 def read_stage(table: dict[str, Any]) -> Stage:
     """Another kind's settings may be given, as `extends` gives them, if they ask for nothing."""
-    check_choice("train", train := table.get("train"), "encoder", "parts", *_DECODER_STAGES)
+    check_choice(
+        "train", train := table.get("train"), "encoder", "parts", "views", *_DECODER_STAGES
+    )
     kind = RecordStage if table.get("records") else LabelStage
-    kind = {"encoder": EncoderStage, "parts": PartsStage}.get(str(train), kind)
+    kind = {"encoder": EncoderStage, "parts": PartsStage, "views": ViewsStage}.get(str(train), kind)
     owners = {each.name: owner for owner in (*_KINDS, kind) for each in fields(owner)}
     foreign = {name for name in table if owners.get(name, kind) is not kind}
     for name in sorted(filter(table.get, foreign)):

@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import model_validator
 
 from ...shapes.render.pictures import png_url
-from ...shapes.render.splat import splat_views
 from ..appearance import measure_appearance
 from ..endpoint import Messages, say
 from ..objects import CorpusObject, PartLabel
 from ..records import Record, tidy_record
 from ..replies import Form
+from ..views import object_views
 
 WHOLE_QUESTIONS = (
     "What is this object, and what is it for?",
@@ -115,7 +115,7 @@ def annotation_prompt(
     answers = [f"Known: {r.question} {r.conclusion}" for r in known[:_MOST_KNOWN_ANSWERS]]
     content: Any = "\n".join([facts(item), *answers, f"Question: {question}"])
     if views:
-        urls = map(png_url, splat_views(item.points, views, _VIEW_SIDE))
+        urls = map(png_url, object_views(item, views, _VIEW_SIDE))
         pictures = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
         content = [*pictures, {"type": "text", "text": content}]
     return [

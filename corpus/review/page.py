@@ -11,10 +11,10 @@ from ..annotate.prompt import facts
 from ..records import tidy_record
 from ..shards import CloudReader, Shard
 from ..store import DECISIONS
+from ..views import object_views
 from .session import Review
 
 _FIELDS = ("Question", "Recognition", "Function", "Interaction", "Conclusion")
-_VIEW_SIDE = 256
 
 
 def build_page(review: Review) -> gr.Blocks:
@@ -34,7 +34,7 @@ def build_page(review: Review) -> gr.Blocks:
         about = f"Object: {item.id}\nWritten by: {stored.source}\n{facts(item)}"
         record = stored.record
         texts = [record.question, *(record.steps or ("", "", "")), record.conclusion]
-        return [original.key, status, contact_sheet(item.points, _VIEW_SIDE), about, *texts]
+        return [original.key, status, contact_sheet(object_views(item)), about, *texts]
 
     def place_of(key: str) -> int:
         if key not in review.places:

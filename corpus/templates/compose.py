@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...common.reasoning import Steps
-from ..appearance import COLORS, PLAIN, Appearance
+from ...shapes.colors import COLORS, PLAIN
+from ..appearance import Appearance
 from ..records import Record
 from .kinds import UNKNOWN, known_kinds, read_table, unknown_kind
 

@@ -15,6 +15,7 @@ from ..shards import SYNONYMS_FILE, CloudReader, Shard, shard_splits, write_spli
 from ..splits import part_test_families
 from ..store import SUBSETS, CorpusRecord, distribute, record_row
 from ..synthetic import generate
+from ..views import VIEWS_FOLDER
 from .compose import Attributes, Composer
 from .kinds import read_table
 
@@ -56,6 +57,8 @@ def compose_corpus(
             for shard in shards:
                 rows = read_rows(source / kind / f"{shard}.jsonl", dict)
                 distribute(draft / kind, rows, moved[shard])
+        if (source / VIEWS_FOLDER).exists():
+            shutil.copytree(source / VIEWS_FOLDER, draft / VIEWS_FOLDER)
         if (source / SYNONYMS_FILE).exists():
             shutil.copyfile(source / SYNONYMS_FILE, draft / SYNONYMS_FILE)
     return {split: len(objects) for split, objects in splits.items()}

@@ -19,7 +19,7 @@ from starlette.types import Receive, Scope, Send
 
 from ..chat import ChatService
 from ..errors import EXPECTED, status_of
-from ..messages import Delta, Reply
+from ..messages import Delta, Observation, Reply
 from .gate import Gate, Ticket
 from .openai_request import ChatBody, EmbeddingsBody, FilePart, parse
 
@@ -123,7 +123,7 @@ class HttpApi:
                 raise AssertionError("a stream ends with its reply")
         fields = asdict(event)
         usage = fields["usage"] | {"total_tokens": sum(fields["usage"].values())}
-        ending = {key: fields[key] for key in ("finish_reason", "candidates", "parts")}
+        ending = {key: fields[key] for key in ("finish_reason", *Observation.__annotations__)}
         if not body.stream:
             message = role | {field: fields[part] for part, field in _FIELDS.items()}
             return (

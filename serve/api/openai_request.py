@@ -71,7 +71,8 @@ class ChatBody(BaseModel):
     # Our own, which the `openai` client sends through `extra_body`.
     max_reasoning_tokens: int | None = None
     labels: list[str] = []
-    up: str | None = None
+    hint: str | None = None
+    up: str | list[float] | None = None
 
     n: Any = None
     stop: Any = None
@@ -108,7 +109,15 @@ class ChatBody(BaseModel):
             max_tokens=next(limit for limit in limits if limit is not None),
             reasoning=self.reasoning_effort != "none",
             **self.model_dump(
-                include={"up", "labels", "max_reasoning_tokens", "temperature", "top_p", "seed"},
+                include={
+                    "up",
+                    "labels",
+                    "hint",
+                    "max_reasoning_tokens",
+                    "temperature",
+                    "top_p",
+                    "seed",
+                },
                 exclude_none=True,
             ),
         )
@@ -119,7 +128,7 @@ class EmbeddingsBody(BaseModel):
     input: str | list[str | FilePart]
     encoding_format: Literal["float", "base64"] = "float"
     dimensions: None = None
-    up: str | None = None
+    up: str | list[float] | None = None
 
 
 def parse(kind: type[_T], body: bytes | dict[str, Any]) -> _T:

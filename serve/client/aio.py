@@ -8,6 +8,7 @@ import grpc
 import numpy as np
 
 from ...shapes import Source, Upload, pack
+from ...shapes.frames import Up
 from .. import shapechat_pb2 as pb
 from .. import wire
 from ..messages import Delta, Handle, ModelInfo, Options, Reply, word_list
@@ -36,7 +37,7 @@ class AsyncClient(Connection):
         finally:
             call.cancel()
 
-    async def upload(self, source: Source, *, up: str | None = None) -> Handle:
+    async def upload(self, source: Source, *, up: Up | None = None) -> Handle:
         pieces = wire.write_pieces(await asyncio.to_thread(pack, source), up)
         with self._explained():
             return Handle((await self._stub.Upload(pieces, **self._call)).id)
@@ -67,7 +68,7 @@ class AsyncClient(Connection):
     ) -> pb.ChatRequest:
         return wire.write_request(await self._shape(source, options.up), question, options)
 
-    async def _shape(self, source: Source | Handle, up: str | None, among: int = 1) -> pb.Shape:
+    async def _shape(self, source: Source | Handle, up: Up | None, among: int = 1) -> pb.Shape:
         if not isinstance(source, Handle | Upload):
             source = await asyncio.to_thread(pack, source)
         if isinstance(source, Handle) or fits(source, among):

@@ -7,6 +7,7 @@ import grpc
 import numpy as np
 
 from ...shapes import Source, pack
+from ...shapes.frames import Up
 from .. import shapechat_pb2 as pb
 from .. import wire
 from ..messages import Delta, Handle, ModelInfo, Options, Reply, word_list
@@ -38,7 +39,7 @@ class Client(Connection):
         finally:
             call.cancel()
 
-    def upload(self, source: Source, *, up: str | None = None) -> Handle:
+    def upload(self, source: Source, *, up: Up | None = None) -> Handle:
         """Send an object once, to ask about it many times."""
         with self._explained():
             return Handle(self._stub.Upload(wire.write_pieces(pack(source), up), **self._call).id)
@@ -68,7 +69,7 @@ class Client(Connection):
     def _request(self, source: Source | Handle, question: str, options: Options) -> pb.ChatRequest:
         return wire.write_request(self._shape(source, options.up), question, options)
 
-    def _shape(self, source: Source | Handle, up: str | None, among: int = 1) -> pb.Shape:
+    def _shape(self, source: Source | Handle, up: Up | None, among: int = 1) -> pb.Shape:
         source = source if isinstance(source, Handle) else pack(source)
         if isinstance(source, Handle) or fits(source, among):
             return wire.write_shape(source, up)

@@ -31,7 +31,8 @@ def read(upload: Upload) -> Mesh:
     document: Any = collada.Collada(
         io.BytesIO(to_bytes(root)), ignore=[DaeUnsupportedError, DaeBrokenRefError]
     )
-    mesh = Mesh([], up=(root.findtext("{*}asset/{*}up_axis") or "Y_UP").strip()[0].lower())
+    axis = (root.findtext("{*}asset/{*}up_axis") or "").strip()
+    mesh = Mesh([], up=(axis or "Y")[0].lower(), up_from="file" if axis else "convention")
     for error in document.errors[:1]:
         mesh.notes.append(f"Something in it is broken and left out: {printable(error.msg)}.")
     scene = document.scene or next(iter(document.scenes), None)

@@ -24,7 +24,7 @@ _WRITES_SRGB = re.compile(r"UniGLTF-1\.([01]?\d|2[0-7])")
 
 def read(upload: Upload) -> Mesh | Points:
     data = GltfData(upload)
-    mesh = Mesh([], up="y")
+    mesh = Mesh([], up="y", up_from="format")
     textures: dict[int, Texture | None] = {}
     clouds = []
     instances = placed = 0
@@ -115,6 +115,12 @@ def _apply_material(
             notes.append("Its material colours are taken as sRGB, as early UniGLTF wrote them.")
     cutoffs = {"MASK": material.get("alphaCutoff", 0.5), "BLEND": _FAINTEST_BLEND}
     primitive.cutoff = cutoffs.get(material.get("alphaMode"), 0.0)
+    primitive.blends = material.get("alphaMode") == "BLEND"
+    glass = material.get("extensions", {}).get("KHR_materials_transmission", {})
+    if "transmissionTexture" not in glass:
+        primitive.opacity = 1 - glass.get("transmissionFactor", 0)
+    if primitive.blends and factor and len(factor) > 3:
+        primitive.opacity *= factor[3]
 
     reference = gltf_color_texture(material)
     if reference is None or (image := gltf_image(data.document, reference)) is None:

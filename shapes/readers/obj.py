@@ -61,6 +61,8 @@ def read(upload: Upload) -> Mesh | Points:
             source, body = sources[number]
             if re.search(r"(?m)^[ \t]*Kd\s", body):
                 primitive.color = unit_colors(np.array(materials[number].diffuse))
+            # Some exporters write 0 for an opaque material.
+            primitive.opacity = materials[number].dissolve or 1.0
             for name in diffuse_maps(body, source)[:1] if mapped[rows[0]] else ():
                 if name not in textures:
                     textures[name] = open_texture(name, upload.side_file(name), notes)

@@ -9,10 +9,11 @@ from trimesh.exchange.gltf import export_glb
 from trimesh.visual import ColorVisuals, TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
-from ..cloud import TO_Z_UP, Cloud, check_up
+from ..cloud import Cloud
 from ..colors import to_linear
 from ..errors import reading
 from ..files.packing import Source, borrow
+from ..frames import TO_Z_UP, up_name
 from ..geometry import Mesh, Primitive
 from ..load import to_cloud
 from ..readers import read
@@ -32,8 +33,7 @@ def preview_glb(source: Source, up: str | None = None) -> bytes:
 
     The dots are tiny solids, since web viewers draw bare points a pixel wide.
     """
-    check_up(up)
-    upload = borrow(source)
+    up, upload = up and up_name(up), borrow(source)
     with reading(upload.name):
         shape = read(upload)
         cloud = to_cloud(shape, DOTS, up, seed=0)
@@ -78,7 +78,7 @@ def _surface(
 ) -> trimesh.Trimesh:
     corners = primitive.positions.values[primitive.positions.index].reshape(-1, 3)
     world = place(primitive.placements[:, None], corners)
-    mesh = _triangles((world - cloud.center) / cloud.radius @ TO_Z_UP[cloud.up].T)
+    mesh = _triangles(cloud.from_file_frame(world))
     copies = (len(primitive.placements), 1)
     if primitive.texture is not None and primitive.uv is not None:
         if primitive.texture.name not in images:

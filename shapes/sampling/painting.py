@@ -25,19 +25,17 @@ class Painter:
     ) -> tuple[np.ndarray, np.ndarray, bool]:
         """sRGB [n, 3], which places are not holes [n], and whether the primitive has any colour."""
         factors, solid = [], np.ones(len(faces), dtype=bool)
-        if primitive.colors is not None:
-            colors = primitive.colors.at(faces, weights)
-            # A blank layer of one white or grey does not hide the material.
-            if primitive.linear or primitive.color is None or np.ptp(colors) > 1e-4:
-                factors.append(colors)
-        if (texels := self._look_up(primitive, faces, weights)) is not None:
+        colors = primitive.colors and primitive.colors.at(faces, weights)
+        texels = self._look_up(primitive, faces, weights)
+        uses_colors, uses_color = layers(primitive, colors, texels is not None)
+        if uses_colors:
+            factors.append(colors)
+        if texels is not None:
             factors.append(to_linear(texels[:, :3]) if primitive.linear else texels[:, :3])
             if texels.shape[1] == 4:
                 solid = texels[:, 3] >= primitive.cutoff
-        # Only glTF defines a product. Elsewhere the material's colour is a stand-in, which
-        # exporters leave at grey or black beside a texture or vertex colours.
-        if primitive.color is not None and (primitive.linear or not factors):
-            factors.append(np.broadcast_to(primitive.color, (len(faces), 3)))
+        if uses_color:
+            factors.append(np.broadcast_to(np.asarray(primitive.color), (len(faces), 3)))
         if not factors:
             return np.full((len(faces), 3), GREY), solid, False
         rgb = np.nan_to_num(np.prod(factors, axis=0), nan=GREY).clip(0, 1)
@@ -55,6 +53,16 @@ class Painter:
         if self._decoded is None:
             return None
         return primitive.texture.look_up(self._decoded, primitive.uv.at(faces, weights))
+
+
+def layers(primitive: Primitive, colors: np.ndarray | None, textured: bool) -> tuple[bool, bool]:
+    """Whether the vertex `colors` count, and whether the material's colour does."""
+    # A blank layer of one white or grey does not hide the material.
+    is_only = primitive.linear or primitive.color is None
+    painted = colors is not None and bool(is_only or np.ptp(colors) > 1e-4)
+    # Only glTF defines a product. Elsewhere the material's colour is a stand-in, which exporters
+    # leave at grey or black beside a texture or vertex colours.
+    return painted, primitive.color is not None and (primitive.linear or not (painted or textured))
 
 
 def is_unpainted(primitives: list[Primitive]) -> bool:

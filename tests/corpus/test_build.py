@@ -6,6 +6,9 @@ import pytest
 from shapechat.corpus import shards
 from shapechat.corpus.shards import Shard, labelled_objects, shard_names
 from shapechat.corpus.splits import assign_splits
+from shapechat.corpus.views import object_views
+from shapechat.shapes import load_cloud
+from shapechat.shapes.render.views import render_views
 
 from .helpers import run, write_box
 
@@ -129,3 +132,14 @@ def test_a_part_box_follows_its_object_to_z_up(tmp_path):
     (part,) = item.parts
     assert part.joint == "revolute" and item.cloud.part.sum() > 20
     assert item.points[item.cloud.part == 1, 2].min() > 0.8
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-views"]])
+def test_a_corpus_keeps_the_views_of_its_files(tmp_path, flags):
+    write_box(tmp_path / "in/box/a.obj", (1, 2, 3))
+    assert make(tmp_path, *flags) == 0
+    assert run("corpus", "compose", tmp_path / "out", "--out", tmp_path / "copy") == 0
+    (item,) = labelled_objects(tmp_path / "copy", test_shards=[])
+    drawn = render_views(load_cloud(tmp_path / "in/box/a.obj", 512, scene=True))
+    assert np.array_equal(object_views(item), drawn) == (not flags)
+    assert object_views(item, 6, 32).shape == (6, 32, 32, 3)

@@ -7,20 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from shapechat.common.reasoning import Steps
-from shapechat.corpus.appearance import (
-    PLAIN,
-    TRAITS,
-    Appearance,
-    color_words,
-    form_word,
-    measure_appearance,
-)
+from shapechat.corpus.appearance import TRAITS, Appearance, form_word, measure_appearance
 from shapechat.corpus.objects import CorpusError
 from shapechat.corpus.records import Record
 from shapechat.corpus.shards import labelled_objects
 from shapechat.corpus.templates.compose import Attributes, Composer
 from shapechat.corpus.templates.kinds import known_kinds, read_table
 from shapechat.shapes import load_cloud
+from shapechat.shapes.colors import PLAIN, color_words
 from shapechat.train.data.augment import turn
 
 ROOT = Path(__file__).parents[2]

@@ -15,7 +15,7 @@ from shapechat.demo.visit import Conversation, Turn
 from shapechat.serve import BusyError, Candidate, Handle, HandleExpiredError, Part, Reply, Usage
 from shapechat.shapes import UP_AXES, Upload
 
-REPLY = Reply("", "", [], [], [], Usage(1, 1), "stop")
+REPLY = Reply([], [], "z", [], "", "", [], Usage(1, 1), "stop")
 
 
 class ScriptedClient:

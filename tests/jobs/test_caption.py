@@ -262,7 +262,7 @@ def test_a_subfolder_that_was_away_is_tried_again(
 def test_an_error_that_is_not_the_files_is_never_current(folder, add, monkeypatch, fault):
     (name,) = add("a.npy")
     monkeypatch.setattr(Path, "read_bytes", Mock(side_effect=fault))
-    read = isolated._read(folder / name, 64, None)
+    read = isolated._read(folder / name, {"count": 64})
     assert "damaged" not in read.error and not read.version.is_current(folder / name)
 
 

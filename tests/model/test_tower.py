@@ -9,7 +9,7 @@ from shapechat.model.config import TowerConfig
 from shapechat.model.heads.parts import count_votes, overlap
 from shapechat.model.modeling import ShapeChatModel
 from shapechat.model.tower import UP_CHOICES, PointTower
-from shapechat.shapes.cloud import TO_Z_UP
+from shapechat.shapes.frames import TO_Z_UP
 
 HEADS = {"view_points": 128, "views": 4, "finds_up": True, "parts": ["door", "lid"]}
 

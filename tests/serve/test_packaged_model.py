@@ -13,7 +13,7 @@ from shapechat.corpus.synthetic import generate
 from shapechat.model.checkpoint import DEFAULT_MODEL
 from shapechat.model.heads.parts import overlap
 from shapechat.shapes import load_cloud
-from shapechat.shapes.cloud import TO_Z_UP
+from shapechat.shapes.frames import TO_Z_UP
 
 NAMES = {
     "banana.obj": "banana",
@@ -94,7 +94,7 @@ def test_colour_and_tipping_do_not_change_what_a_mug_is(packaged, meshes):
     for color, rgb in ("red", [0.8, 0.1, 0.1]), ("blue", [0.1, 0.3, 0.8]):
         for up in "z", "y":
             cloud = {"xyz": xyz @ TO_Z_UP[up], "rgb": np.tile(rgb, (len(xyz), 1))}
-            reply = packaged.ask(cloud, "What colour is it?", up="z")
+            reply = packaged.ask(cloud, "What colour is it?")
             assert reply.candidates[0].label == "mug" and f"mostly {color}" in reply.answer
 
 

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import shutil
 from contextlib import closing
 from dataclasses import asdict, replace
 
@@ -21,7 +22,7 @@ from shapechat.train.data.pseudo_labels import pseudo_label
 from shapechat.train.recipe import Recipe, read_recipe
 from shapechat.train.run import run_recipe
 from shapechat.train.stages import EncoderStage, RecipeError, read_stage
-from transformers import Dinov2Config, Dinov2Model
+from transformers import Dinov2Config, Dinov2Model, SiglipConfig, SiglipModel
 
 SMALL = {"steps": 4, "batch": 4, "learning_rate": 3e-3, "checkpoint_every": 2}
 ENCODER = EncoderStage("encoder", "encoder", **SMALL)
@@ -145,10 +146,20 @@ def test_the_packaged_recipe_runs_on_a_folder_of_meshes(meshes, tiny_decoder, ti
         hidden_size=16, num_hidden_layers=1, num_attention_heads=1, image_size=28
     )
     Dinov2Model(teacher).save_pretrained(tmp_path / "teacher")
+    sizes = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 1,
+    }
+    text = sizes | {"vocab_size": 1024, "max_position_embeddings": 8}
+    images = SiglipConfig(text_config=text, vision_config=sizes | {"image_size": 32})
+    SiglipModel(images).save_pretrained(shutil.copytree(tiny_decoder, tmp_path / "images"))
     build = ["corpus", "build", meshes, "--out", tmp_path / "corpus", "--label-from", "name"]
     assert main([*map(str, build), "--points", "512"]) == 0
     plan = read_recipe("default")
     small, tiny = {"steps": 2, "batch": 4}, {"pool": 8, "lora": {"r": 2}}
+    tiny["image_model"] = str(tmp_path / "images")
     plan = replace(
         plan,
         decoder=str(tiny_decoder),
@@ -167,6 +178,10 @@ def test_the_packaged_recipe_runs_on_a_folder_of_meshes(meshes, tiny_decoder, ti
     with closing(ChatService(model)) as service:
         reply = asyncio.run(service.ask(meshes / "mug.ply", "What?", Options(max_tokens=4)))
     assert len(reply.token_ids) == 4 and len(reply.candidates) == 5
+    assert service.info.embedding_width == 16 and "violin" in service.info.labels
+    again = Recipe([stage("projectors")], start=str(model), precision="float32")
+    tuned = read_config(run_recipe(again, tmp_path / "corpus", tmp_path / "again"))
+    assert tuned.tower_config.view_head["tells_name"] is False
 
 
 def test_the_packaged_recipe_holds_out_the_test_shards():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from shapechat.corpus.synthetic import generate
 from shapechat.model.config import TowerConfig
-from shapechat.shapes.cloud import TO_Z_UP
+from shapechat.shapes.frames import TO_Z_UP
 from shapechat.train.data.augment import visible
 from shapechat.train.data.sampler import AugmentingSampler
 from shapechat.train.recipe import read_recipe

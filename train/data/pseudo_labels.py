@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...corpus.appearance import PLAIN, TRAITS, Appearance
+from ...corpus.appearance import TRAITS, Appearance
 from ...corpus.objects import CorpusObject
 from ...corpus.templates.compose import Attributes
 from ...model.tower import PointTower, rescaled
+from ...shapes.colors import PLAIN
 from .sampler import appearance_of
 
 _NOISE = 0.6

@@ -9,12 +9,13 @@ from itertools import product
 import numpy as np
 import torch
 
-from ...corpus.appearance import PLAIN, Appearance, color_words, measure_appearance, outside
+from ...corpus.appearance import Appearance, measure_appearance
 from ...corpus.objects import CorpusObject
 from ...corpus.synthetic import GENERATED
 from ...model.config import TowerConfig
 from ...model.tower import UP_CHOICES
-from ...shapes.cloud import TO_Z_UP
+from ...shapes.colors import PLAIN, color_words, outside
+from ...shapes.frames import TO_Z_UP
 from ..recipe import Recipe
 from . import augment
 from .augment import Array

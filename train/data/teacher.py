@@ -8,8 +8,8 @@ from tqdm import tqdm
 from transformers import AutoModel
 
 from ...corpus.objects import CorpusObject
+from ...corpus.views import object_views
 from ...model.checkpoint import locate
-from ...shapes.render.splat import splat_views
 
 _BATCH = 8
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -25,7 +25,7 @@ def teacher_features(
     features = []
     for start in tqdm(range(0, len(objects), _BATCH), "teacher", mininterval=2):
         batch = objects[start : start + _BATCH]
-        views = torch.cat([torch.from_numpy(splat_views(item.points)) for item in batch])
+        views = torch.cat([torch.from_numpy(object_views(item, 4, 112)) for item in batch])
         pictures = ((views / 255 - mean) / deviation).permute(0, 3, 1, 2).to(accelerator.device)
         with accelerator.autocast():
             tokens = model(pictures).last_hidden_state.float()

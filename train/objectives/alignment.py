@@ -61,6 +61,26 @@ class Contrastive:
         return self._model.get_input_embeddings()(ids).float().mean(0)
 
 
+class WordEmbedder:
+    """A few words as one token of the decoder's, measured from the `middle` of them all."""
+
+    def __init__(self, model: ShapeChatModel, prompts: PromptBuilder) -> None:
+        self._table = model.get_input_embeddings().get_parameter("weight").detach()
+        self._prompts, self.middle = prompts, self._table.mean(0, dtype=torch.float32)
+
+    def __call__(self, text: str, decay: float = _DECAY) -> Tensor:
+        # After another word, since tokenizers differ in how they open a text.
+        ids = self._prompts.markup(f"a {text}")[len(self._prompts.markup("a")) :]
+        weights = F.normalize(decay ** torch.arange(len(ids), device=self.middle.device), dim=0)
+        return weights @ (self._table[ids].float() - self.middle)
+
+    def names(self, labels: list[str]) -> dict[tuple[str, bool], Tensor]:
+        """By label, and whether it is sure."""
+        doubt = _DOUBT_WEIGHT * self(_DOUBT_WORD)
+        names = {(label, True): self(label) for label in labels}
+        return names | {(label, False): names[label, True] + doubt for label in labels}
+
+
 class _Slot(NamedTuple):
     """A token of the prefix, and everything that it can say."""
 
@@ -93,14 +113,8 @@ class WordTokens:
     ) -> None:
         self._tower, self._pool, self._stage = model.tower, source.pool, stage
         config, labels, self._autocast = model.tower.config, source.labels, accelerator.autocast
-        table = model.get_input_embeddings().get_parameter("weight").detach()
-        middle = table.mean(0, dtype=torch.float32)
-
-        def embed(text: str, decay: float = _DECAY) -> Tensor:
-            # After another word, since tokenizers differ in how they open a text.
-            ids = prompts.markup(f"a {text}")[len(prompts.markup("a")) :]
-            weights = F.normalize(decay ** torch.arange(len(ids), device=middle.device), dim=0)
-            return weights @ (table[ids].float() - middle)
+        embed = WordEmbedder(model, prompts)
+        middle = embed.middle
 
         def slot(position: int, read: Callable[[Attributes], Hashable], words: dict) -> _Slot:
             rows = {word: row for row, word in enumerate(words)}
@@ -111,9 +125,7 @@ class WordTokens:
                 position, attrgetter(f"appearance.{name}"), {w: embed(w) for w in TRAITS[name]}
             )
 
-        doubt, (first, *others) = _DOUBT_WEIGHT * embed(_DOUBT_WORD), config.global_tokens
-        names = {(label, True): embed(label) for label in labels}
-        names |= {(label, False): names[label, True] + doubt for label in labels}
+        (first, *others), names = config.global_tokens, embed.names(labels)
         self._slots = [slot(first, attrgetter("label", "sure"), names)]
         self._slots += map(trait, others, QUERY_TRAITS)
         if config.encoder == "recon":

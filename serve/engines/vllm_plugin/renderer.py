@@ -6,12 +6,14 @@ from typing import Any
 from vllm.exceptions import VLLMValidationError
 from vllm.renderers.hf import HfRenderer
 
+from ....model.checkpoint import locate
 from ....model.prompt import PromptBuilder
 from ....model.tower import model_input
 from ....shapes import ShapeError, load_cloud
 from ...api.openai_request import ChatBody, parse
 from ...chat import build_prompt
 from ...errors import RequestError
+from ...perception import Perception
 from . import vllm_prompt
 
 
@@ -22,20 +24,33 @@ class FileRenderer(HfRenderer):
         super().__init__(config, tokenizer)
         self._shapechat = config.model_config.hf_config
         self._prompts = PromptBuilder(tokenizer, self._shapechat)
+        self._perception = None
+        if self._shapechat.tower_config.view_head:
+            # Views need the file, which vLLM's worker never sees. The GPU's memory is all vLLM's.
+            dtype = str(config.model_config.dtype).removeprefix("torch.")
+            folder = locate(config.model_config.model)
+            self._perception = Perception(
+                folder, self._shapechat, dtype if dtype == "float32" else "auto", "cpu"
+            )
+            self._perception.warm_up()
 
     def render_messages(self, messages: list[Any], params: Any) -> tuple[list[Any], Any]:
-        config = self._shapechat
-        asked = {name: params.chat_template_kwargs.get(name) for name in ("reasoning_effort", "up")}
+        config, names = self._shapechat, ("reasoning_effort", "up", "hint")
+        asked = {name: params.chat_template_kwargs.get(name) for name in names}
         try:
             upload, question, options = parse(ChatBody, {"messages": messages, **asked}).request()
-            cloud = load_cloud(upload, config.tower_config.points, up=options.up)
+            if self._perception:
+                encoding = self._perception.encode(upload, options.up)
+                shape, size = self._perception.observe(encoding, (), options.hint)[1], encoding.size
+            else:
+                cloud = load_cloud(upload, config.tower_config.points, up=options.up)
+                shape, size = model_input(cloud, config.tower_config), cloud.upright_size
             context = self.model_config.max_model_len
-            ids = build_prompt(self._prompts, question, options, cloud.upright_size, context)
+            ids = build_prompt(self._prompts, question, options, size, context)
         except (RequestError, ShapeError) as error:
             raise VLLMValidationError(str(error)) from None
-        points = model_input(cloud, config.tower_config)
         conversation = [{"role": "user", "content": question}]
-        return conversation, vllm_prompt(ids, config.point_token_id, points)
+        return conversation, vllm_prompt(ids, config.point_token_id, shape)
 
     async def render_messages_async(
         self, messages: list[Any], params: Any
