@@ -54,7 +54,7 @@ def names_objective(
         label: int, sure: int, style: str, rng: np.random.Generator
     ) -> tuple[Prompt, Tensor]:
         """The name among the other tokens of some object's prefix."""
-        row = rng.integers(len(contexts))
+        row = int(rng.integers(len(contexts)))
         attributes = replace(objects.attributes[row], label=config.labels[label], sure=bool(sure))
         record, prefix = composer.reply(attributes, "What is this?"), contexts[row].clone()
         # A doubtful reply goes on to describe the object, which is not this token's work.
