@@ -104,13 +104,13 @@ def test_the_engine_gets_as_many_files_as_may_be_in_flight(run, command, add, mo
     async def gated(self, source, question, options):
         if options.max_tokens == 1:
             return await ask(self, source, question, options)
-        under_way.add(source)
+        under_way.add(id(source))
         counts.append(len(under_way))
         if len(under_way) == 5:
             full.set()
         await asyncio.wait_for(full.wait(), 600)
         reply = await ask(self, source, question, options)
-        under_way.remove(source)
+        under_way.remove(id(source))
         return reply
 
     monkeypatch.setattr(ChatService, "ask", gated)
