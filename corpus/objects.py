@@ -69,6 +69,11 @@ class CorpusObject:
     views: Path | None = None
 
     @property
+    def point_count(self) -> int:
+        assert self.cloud is not None
+        return len(self.cloud.xyz)
+
+    @property
     def points(self) -> NDArray[np.float32]:
         """[N, 6]: xyz in the unit ball with Z up, and rgb from 0 to 1."""
         assert self.cloud is not None

@@ -47,13 +47,13 @@ class ShapeFile:
             shape = self.reader(self.path)
             cloud, mark = to_cloud(shape, count, self.up, seed), signature(shape)
             scene = to_scene(shape, cloud) if corpus else None
-        if corpus:
-            posed = cloud if self.turn is None else cloud.turned(self.turn.T)
-            save_views(corpus, self.item.id, render_views(replace(posed, scene=scene)))
-        xyz, size = cloud.points[:, :3], cloud.upright_size
+        size = cloud.upright_size
         if self.turn is not None:
-            xyz[:] = xyz @ self.turn
-            size = np.ptp(xyz, axis=0) * cloud.radius
+            cloud = cloud.turned(self.turn.T)
+            size = np.ptp(cloud.points[:, :3], axis=0) * cloud.radius
+        if corpus:
+            save_views(corpus, self.item.id, render_views(replace(cloud, scene=scene)))
+        xyz = cloud.points[:, :3]
         placed = [part for part in self.item.parts if part.box is not None]
         boxes = np.reshape([cloud.box_from_file_frame(p.box) for p in placed], (-1, 2, 3)).round(4)
         owners = np.zeros(count, np.min_scalar_type(len(boxes)))

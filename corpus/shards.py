@@ -141,7 +141,7 @@ def shards_digest(corpus: Path, shards: Iterable[str]) -> str:
 def write_split(corpus: Path, split: str, objects: Iterable[CorpusObject]) -> dict[str, str]:
     """Give each id's shard. A change in the number of points starts a new one."""
     homes, numbers = {}, count()
-    for _, alike in groupby(objects, lambda item: item.cloud and len(item.cloud.xyz)):
+    for _, alike in groupby(objects, lambda item: item.point_count):
         while some := list(islice(alike, SHARD_SIZE)):
             shard, ids = f"{split}-{next(numbers):04}", [item.id for item in some]
             if twice := [name for name, n in Counter(ids).items() if n > 1 or name in homes]:

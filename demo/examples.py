@@ -72,8 +72,15 @@ def _lamp(m: Modeller) -> None:
     m.lathe([0.15, 0.085, 0.082, 0.147, 0.15], [0.27, 0.46, 0.46, 0.27, 0.27], shade)
 
 
-_BUILDERS = _dresser, _chair, _table, _lamp, _teapot, _mug, _bottle
-_EXAMPLES = {build.__name__[1:].capitalize(): build for build in _BUILDERS}
+_EXAMPLES = {
+    "Dresser": _dresser,
+    "Chair": _chair,
+    "Table": _table,
+    "Lamp": _lamp,
+    "Teapot": _teapot,
+    "Mug": _mug,
+    "Bottle": _bottle,
+}
 EXAMPLE_NAMES = list(_EXAMPLES)
 
 

@@ -130,6 +130,7 @@ def _read(path: Path, loading: dict[str, Any]) -> Reading:
 
 
 def _is_transient(error: BaseException | None) -> bool:
-    if error is None or isinstance(error, MemoryError):
-        return error is not None
-    return bool(getattr(error, "errno", None)) or _is_transient(error.__cause__)
+    if error is None:
+        return False
+    from_system = isinstance(error, MemoryError) or bool(getattr(error, "errno", None))
+    return from_system or _is_transient(error.__cause__)

@@ -45,7 +45,7 @@ def compose_corpus(
         rng, moved = np.random.default_rng(seed), defaultdict(dict)
         for split, objects in splits.items():
             objects = [objects[index] for index in rng.permutation(len(objects))]
-            homes = write_split(draft, split, sorted(objects, key=lambda item: len(item.points)))
+            homes = write_split(draft, split, sorted(objects, key=lambda item: item.point_count))
             for item in objects:
                 moved[item.shard][item.id] = homes[item.id]
             # The held families share authors with the training set, so they test parts alone.
