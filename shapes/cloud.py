@@ -8,6 +8,7 @@ import numpy as np
 
 from .frames import UpFrom, up_name
 from .geometry import Scene
+from .units import METRES
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,12 @@ class Cloud:
     dropped: int
     assumed: tuple[str, ...]
     scene: Scene | None = field(default=None, repr=False)
+    units: str | None = None  # "m", "cm", "mm" or "in"
+
+    @property
+    def metres(self) -> float | None:
+        """In one of the file's units, if that is known."""
+        return METRES[self.units] if self.units else None
 
     @property
     def up(self) -> str:

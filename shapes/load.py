@@ -14,23 +14,32 @@ from .readers import read
 from .render.scene import to_scene
 from .sampling.surface import sample_surface
 from .sampling.thinning import thin
+from .units import check_units
 
 
 def load_cloud(
-    source: Source, count: int, *, up: Up | None = None, seed: int = 0, scene: bool = False
+    source: Source,
+    count: int,
+    *,
+    up: Up | None = None,
+    units: str | None = None,
+    seed: int = 0,
+    scene: bool = False,
 ) -> Cloud:
     """Sample `count` points from a path, an `Upload`, an array or a tensor.
 
-    `up` overrules the format's convention. The same content and seed give the same cloud.
+    `up` and `units` overrule the file. The same content and seed give the same cloud.
     With `scene`, it also holds what `render_views` draws.
     Raises `ShapeError` for anything that cannot be read.
     """
     if count < 1:
         raise ValueError(f"count must be at least 1, not {count}")
+    if units is not None:
+        check_units(units)
     axis, upload = None if up is None else up_name(up), borrow(source)
     with reading(upload.name):
         shape = read(upload)
-        cloud = to_cloud(shape, count, axis, seed)
+        cloud = replace(to_cloud(shape, count, axis, seed), units=units)
         return replace(cloud, scene=to_scene(shape, cloud)) if scene else cloud
 
 
