@@ -8,11 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..geometry.results import Part
 from ..shapes import Cloud
 from ..shapes.frames import TO_Z_UP, tightest_axes
 from ..shapes.geometry import Surfels
 from .heads.embedding import EmbeddingHead
 from .heads.image_text import ImageTextModel
+from .heads.parts import Votes, count_votes
 from .heads.text_encoder import TextEncoder
 from .heads.views import Views
 from .tower import CLEARLY_UPRIGHT, TRUST_IN_FILE, UP_CHOICES, PointTower, model_input
@@ -77,6 +79,17 @@ class Observer:
 
     def look(self, cloud: Cloud) -> Views | None:
         return self._images and Views(self._images.embed_views(self.render(cloud)), _spacing(cloud))
+
+    def parts(self, cloud: Cloud, evidence: Evidence, votes: Votes | None) -> list[Part]:
+        """In the file's frame, surest first, of a cloud that stands upright and has its scene."""
+        if votes is None:
+            return []
+        config = self.tower.config
+        found = count_votes(votes.logits[0], votes.boxes[0], config.part_threshold)
+        return [
+            Part(config.parts[name], cloud.box_in_file_frame(box.cpu().numpy()).ravel().tolist())
+            for name, box in found
+        ]
 
     def probabilities(
         self, evidence: Evidence, labels: Sequence[str] = (), hint: str = ""
