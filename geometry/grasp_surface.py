@@ -42,6 +42,11 @@ class Surface:
         # A scene still has the stray triangles that the cloud's bounds leave out.
         self.tree = build_tree(vertices, faces, self.box_from_file_frame(cloud.bounds))
 
+    def stops(self, thickness: float) -> bool:
+        """Whether there is enough of it that a finger so thick could not pass through."""
+        least = 1 if self._neighbours is None else _NEIGHBOURS
+        return len(self.tree.corners) >= least and self.spacing <= thickness
+
     def box_from_file_frame(self, box: Any) -> np.ndarray:
         """[2, 3], a little larger so that it holds what lies on its faces."""
         return (self._cloud.box_from_file_frame(box) + np.array([[-0.01], [0.01]])) * self._scale
@@ -58,8 +63,7 @@ class Surface:
         a, b, c = np.moveaxis(corners, -2, 0)
         if self._neighbours is None:
             return unit(np.cross(b - a, c - a))
-        count = min(_NEIGHBOURS, self._neighbours.n)
-        near = self._neighbours.data[self._neighbours.query(a, range(1, count + 1))[1]]
+        near = self._neighbours.data[self._neighbours.query(a, _NEIGHBOURS)[1]]
         near = near - near.mean(axis=-2, keepdims=True)
         return np.linalg.eigh(near.swapaxes(-1, -2) @ near)[1][..., 0]
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
+from .jit import compiled
+
 _inline = njit(error_model="numpy", forceinline=True, _nrt=False)
 _f: Any = np.float32
 _LEAF = 4
@@ -44,7 +45,7 @@ def _spread(value: int) -> int:
     return (value | value << 2) & 0x09249249
 
 
-@_compiled
+@compiled
 def _curve_keys(vertices: np.ndarray, faces: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     keys, count = np.empty(len(faces), np.int64), 0
     scale = 1023 / max(
@@ -65,7 +66,7 @@ def _curve_keys(vertices: np.ndarray, faces: np.ndarray, bounds: np.ndarray) -> 
     return keys[:count]
 
 
-@_compiled
+@compiled
 def _fill(
     vertices: np.ndarray, faces: np.ndarray, keys: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -94,7 +95,7 @@ def _fill(
     return corners, nodes
 
 
-@_compiled
+@compiled
 def areas(corners: np.ndarray, box: np.ndarray, least: float) -> np.ndarray:
     """Of each triangle, but at least `least`; 0 for those whose centre is outside `box` [2, 3]."""
     found = np.empty(len(corners))
@@ -146,11 +147,10 @@ def _face_depth(
             before = sign * (polygon[old, last, axis] - box[side, axis])
             here = sign * (polygon[old, k, axis] - box[side, axis])
             if (before < 0) != (here < 0):
+                share = before / (before - here)
                 for column in range(3):
                     start, end = polygon[old, last, column], polygon[old, k, column]
-                    polygon[1 - old, kept, column] = start + (end - start) * before / (
-                        before - here
-                    )
+                    polygon[1 - old, kept, column] = start + (end - start) * share
                 kept += 1
             if here >= 0:
                 for column in range(3):
@@ -166,7 +166,7 @@ def _face_depth(
     return _FAR if low > box[1, 0] or high < box[0, 0] else max(low, box[0, 0])
 
 
-@_compiled
+@compiled
 def _sweep(
     corners: np.ndarray,
     nodes: np.ndarray,
@@ -180,7 +180,7 @@ def _sweep(
     frame, box = np.empty((3, 3), np.float32), np.empty((2, 3), np.float32)
     polygon, leaves = np.empty((2, 24, 3), np.float32), len(nodes) // 2
     for query in range(len(boxes)):
-        shift = _f(0)
+        shift = _f(0)  # The last to be set is the first axis's.
         for axis in range(2, -1, -1):
             shift = _f(0)
             for column in range(3):
@@ -223,9 +223,9 @@ def sweep(
     The three broadcast. With `any_hit`, the depth is that of whatever was met first.
     """
     shape = np.broadcast_shapes(origins.shape[:-1], frames.shape[:-2], boxes.shape[:-2])
-    flat = (
+    origins, frames, boxes = (
         np.broadcast_to(array, shape + tail).astype(np.float32, order="C").reshape(-1, *tail)
         for array, tail in ((origins, (3,)), (frames, (3, 3)), (boxes, (2, 3)))
     )
-    depths, rows = _sweep(tree.corners, tree.nodes, *flat, any_hit)
+    depths, rows = _sweep(tree.corners, tree.nodes, origins, frames, boxes, any_hit)
     return depths.reshape(shape), rows.reshape(shape)

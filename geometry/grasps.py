@@ -22,7 +22,7 @@ from .results import Grasp, Part
 
 _MOST_GRASPS, _MOST_HANDLES = 5, 8
 #: Pairs get an approach a batch at a time, the most promising first, until enough have one.
-_BATCH, _ENOUGH = 48, 40
+_BATCH, _ENOUGH = 48, 24
 #: Approaches, as turns about the closing axis from the steepest, in order of preference.
 _TURNS = np.radians([0, 30, -30, 60, -60, 90, -90, 135, -135, 180])
 #: Kept free around the gripper.
@@ -31,7 +31,7 @@ _MARGIN = 0.001
 _MOST_PROUD = 0.005
 #: Grasps that are nearer than this, and within 30 degrees in closing axis, are the same.
 _SAME_PLACE, _SAME_COSINE = 0.02, 0.87
-_LEAST_SCORE = 0.01
+_LEAST_SCORE = 0.05
 #: The arm is taken to be as thick as the palm, and to come from this far away.
 _AFAR = 1e3
 
@@ -53,8 +53,7 @@ def find_grasps(
     if cloud.scene is None:
         raise ValueError("Grasps need a cloud that was loaded with scene=True.")
     surface, gripper = Surface(cloud, cloud.scene, cloud.metres), Gripper(opening_m)
-    # A finger would pass between the points of a sparser cloud.
-    if not len(surface.tree.corners) or surface.spacing > FINGER_THICKNESS:
+    if not surface.stops(FINGER_THICKNESS):
         return []
     center = cloud.center if center_of_mass is None else np.asarray(center_of_mass, np.float64)
     balance = surface.from_file_frame(center)

@@ -189,6 +189,7 @@ def test_none_without_units_or_with_too_few_points():
     assert find_grasps(loaded(mug(), units=None), None, []) == []
     sparse = load_cloud(samples(box([0.3, 0.3, 0.3]), 500), 256, units="m", scene=True)
     assert find_grasps(sparse, None, []) == []
+    assert find_grasps(load_cloud(np.eye(3) / 100, 8, units="m", scene=True), None, []) == []
 
 
 @pytest.mark.parametrize("seed", range(4))
