@@ -7,11 +7,13 @@ from .frames import UP_AXES
 from .limits import MAX_BYTES
 from .load import load_cloud
 from .readers import SUFFIXES
+from .units import UNITS
 from .upload import Upload
 
 __all__ = [
     "MAX_BYTES",
     "SUFFIXES",
+    "UNITS",
     "UP_AXES",
     "Cloud",
     "ShapeError",

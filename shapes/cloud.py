@@ -28,11 +28,13 @@ class Cloud:
     assumed: tuple[str, ...]
     scene: Scene | None = field(default=None, repr=False)
     units: str | None = None  # "m", "cm", "mm" or "in"
+    #: The length of the unit that the file declares, which may be none of those. None if overruled.
+    declared_metres: float | None = None
 
     @property
     def metres(self) -> float | None:
         """In one of the file's units, if that is known."""
-        return METRES[self.units] if self.units else None
+        return METRES[self.units] if self.units else self.declared_metres
 
     @property
     def up(self) -> str:
@@ -77,6 +79,7 @@ class Cloud:
             "size": [float(f"{side:.7g}") for side in self.bounds[1] - self.bounds[0]],
             "center": self.bounds.mean(axis=0).tolist(),
             "up": self.up,
+            "units": self.units,
             "mean_color": mean_color if self.has_color else None,
             "dropped": self.dropped,
             "assumed": list(self.assumed),

@@ -24,6 +24,7 @@ class Points:
     dropped: int = 0
     notes: list[str] = field(default_factory=list)
     up: str = "z"
+    metres: float | None = None  # in one of the file's units, if it says
 
 
 @dataclass
@@ -79,6 +80,7 @@ class Mesh:
     notes: list[str] = field(default_factory=list)
     up: str = "z"
     up_from: UpFrom = "convention"
+    metres: float | None = None  # in one of the file's units, if it says
 
 
 @dataclass

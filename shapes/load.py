@@ -14,7 +14,7 @@ from .readers import read
 from .render.scene import to_scene
 from .sampling.surface import sample_surface
 from .sampling.thinning import thin
-from .units import check_units
+from .units import check_units, units_name
 
 
 def load_cloud(
@@ -39,11 +39,13 @@ def load_cloud(
     axis, upload = None if up is None else up_name(up), borrow(source)
     with reading(upload.name):
         shape = read(upload)
-        cloud = replace(to_cloud(shape, count, axis, seed), units=units)
+        cloud = to_cloud(shape, count, axis, seed, units)
         return replace(cloud, scene=to_scene(shape, cloud)) if scene else cloud
 
 
-def to_cloud(shape: Mesh | Points, count: int, up: str | None, seed: int) -> Cloud:
+def to_cloud(
+    shape: Mesh | Points, count: int, up: str | None, seed: int, units: str | None = None
+) -> Cloud:
     rng = np.random.default_rng(seed)
     is_mesh = isinstance(shape, Mesh)
     sample = sample_surface(shape, count, rng) if is_mesh else thin(shape, count, rng)
@@ -60,6 +62,9 @@ def to_cloud(shape: Mesh | Points, count: int, up: str | None, seed: int) -> Clo
     if up is None:
         reason = "as the file declares" if up_from == "file" else "by the format's convention"
         notes.insert(0, f"{(up := shape.up).upper()} is up, {reason}.")
+    declared = None if units else shape.metres
+    if declared and not units_name(declared):
+        notes.append(f"One of its units is {declared:g} m, as the file declares.")
     rotation = stand_on(up, sample.xyz - center)
     if sample.rgb is None:
         notes.append("It has no colour, so the model sees it grey.")
@@ -78,4 +83,6 @@ def to_cloud(shape: Mesh | Points, count: int, up: str | None, seed: int) -> Clo
         read=sample.read,
         dropped=sample.dropped,
         assumed=tuple(dict.fromkeys(notes)),
+        units=units or units_name(declared),
+        declared_metres=declared,
     )

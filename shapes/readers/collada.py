@@ -13,6 +13,7 @@ from ..errors import printable
 from ..geometry import Corners, Mesh, Primitive
 from ..limits import MAX_INSTANCES, check
 from ..texture import Texture, open_texture
+from ..units import unit_length
 from ..upload import Upload, with_decimal_points
 from .polygons import triangulate
 from .safe_xml import Node, parse_xml, to_bytes
@@ -27,12 +28,15 @@ _NUMERIC = ("float_array", "float", "color", "matrix", "translate", "rotate", "s
 
 def read(upload: Upload) -> Mesh:
     root = parse_xml(upload.data)
+    unit = root.find("{*}asset/{*}unit")
+    metres = unit_length("1" if unit is None else unit.get("meter", "1"))
     _simplify(root)
     document: Any = collada.Collada(
         io.BytesIO(to_bytes(root)), ignore=[DaeUnsupportedError, DaeBrokenRefError]
     )
     axis = (root.findtext("{*}asset/{*}up_axis") or "").strip()
     mesh = Mesh([], up=(axis or "Y")[0].lower(), up_from="file" if axis else "convention")
+    mesh.metres = metres
     for error in document.errors[:1]:
         mesh.notes.append(f"Something in it is broken and left out: {printable(error.msg)}.")
     scene = document.scene or next(iter(document.scenes), None)

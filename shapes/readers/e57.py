@@ -38,7 +38,7 @@ def read(upload: Upload) -> Points:
             file.close()
     if not batches:
         raise Unreadable("it has no points")
-    points = Points(list(np.concatenate([xyz for xyz, _ in batches]).T))
+    points = Points(list(np.concatenate([xyz for xyz, _ in batches]).T), metres=1.0)
     if channels := [rgb for _, rgb in batches if rgb is not None]:
         scale = full_scale(channels)
         rgb = [np.full(xyz.shape, GREY) if c is None else to_unit(c, scale) for xyz, c in batches]

@@ -24,7 +24,7 @@ _WRITES_SRGB = re.compile(r"UniGLTF-1\.([01]?\d|2[0-7])")
 
 def read(upload: Upload) -> Mesh | Points:
     data = GltfData(upload)
-    mesh = Mesh([], up="y", up_from="format")
+    mesh = Mesh([], up="y", up_from="format", metres=1.0)
     textures: dict[int, Texture | None] = {}
     clouds = []
     instances = placed = 0
@@ -151,7 +151,7 @@ def _transform_uv(uv: np.ndarray, transform: Json) -> np.ndarray:
 
 def _merge_clouds(clouds: list[tuple[np.ndarray, np.ndarray | None, np.ndarray]]) -> Points:
     xyz = np.concatenate([place(m[:, None], xyz).reshape(-1, 3) for xyz, _, m in clouds])
-    points = Points(list(xyz.T), up="y")
+    points = Points(list(xyz.T), up="y", metres=1.0)
     if any(colors is not None for _, colors, _ in clouds):
         rgb = [
             np.tile(np.full(xyz.shape, GREY) if colors is None else to_srgb(colors), (len(m), 1))

@@ -10,6 +10,7 @@ from ..errors import Unreadable
 from ..geometry import Points
 from ..limits import MAX_BYTES, MAX_POINTS, check, check_present
 from ..upload import Upload
+from .las_units import declared_metres
 
 _RECORD_HEADER = 54
 _COMPRESSED = 0x80
@@ -41,6 +42,7 @@ def read(upload: Upload) -> Points:
         records = np.frombuffer(data, row, header.point_count, start)
 
     points = Points([records[axis] for axis in "XYZ"], scale=header.scales, offset=header.offsets)
+    points.metres = declared_metres(data, header)
     if "red" in (row.names or ()):
         rgb = [records[name] for name in ("red", "green", "blue")]
         # Several point formats have room for colour, which a plain scanner leaves at zero.

@@ -13,6 +13,14 @@ from .scene_graph import walk
 from .unzip import Members
 
 _PATH = "{http://schemas.microsoft.com/3dmanufacturing/production/2015/06}path"
+_METRES = {
+    "micron": 1e-6,
+    "millimeter": 0.001,
+    "centimeter": 0.01,
+    "inch": 0.0254,
+    "foot": 0.3048,
+    "meter": 1.0,
+}
 
 Resources = dict[str, Node]
 Use = tuple[str, Node]  # a build item or a component, and the model file that it is in
@@ -46,7 +54,7 @@ def read(upload: Upload) -> Mesh:
     worlds = defaultdict(list)
     for use, world in walk(items, expand):
         worlds[target(use)].append(world)
-    mesh = Mesh([])
+    mesh = Mesh([], metres=_METRES.get(model(start)[0].get("unit", "millimeter")))
     for (path, thing), placements in worlds.items():
         for primitive in _primitives(thing, model(path)[1], package, mesh.notes):
             primitive.placements = np.array(placements)
