@@ -12,6 +12,8 @@ from .solid.meshes import mesh_solid
 from .solid.scans import bounds, scan_solid, tidy
 
 _LITRES = 1000.0
+#: Noise adds about this many deviations to the distance between a scan's outermost points.
+_FUZZ = 5
 
 
 def measure(cloud: Cloud) -> Measurements:
@@ -29,7 +31,7 @@ def measure(cloud: Cloud) -> Measurements:
         for value in (solid.volume, solid.capacity)
     )
     size, tightest = (
-        [_rounded(side * scale, 5) for side in sides]
+        [_rounded(max(side - _FUZZ * solid.noise, 0) * scale, 5) for side in sides]
         for sides in (np.ptp(bounds(xyz), axis=0), tightest_box(xyz))
     )
     return Measurements(size, tightest, volume, capacity, center, tipping)

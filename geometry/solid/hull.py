@@ -8,7 +8,7 @@ from .scans import bounds
 
 _DIRECTIONS, _MOST_POINTS, _MOST_FACETS = 96, 8192, 64
 #: Points within this share of the object's height from the ground may bear it.
-_FOOT = 0.02
+_FOOT = 0.01
 
 
 def _spiral(count: int) -> np.ndarray:
@@ -80,16 +80,18 @@ def tightest_box(xyz: np.ndarray) -> np.ndarray:
 
 def tipping_degrees(xyz: np.ndarray, center: np.ndarray, noise: float) -> float:
     """Of upright points with a centre of mass. It is 0 for what rolls or cannot stand."""
-    low, high = bounds(xyz)[:, 2]
-    ground = low + 3 * noise
-    feet = xyz[xyz[:, 2] <= ground + 3 * noise + _FOOT * (high - low)]
-    height = max(center[2] - ground, 1e-9)
-    out, lift = feet[:, :2] - center[:2], feet[:, 2] - ground - 3 * noise
-    # A foot that is a little short still bears. The side of a ball is as far from the centre as the
-    # ground is, and never does.
-    bears = lift <= (np.hypot(np.linalg.norm(out, axis=1), height) - height) / 2
-    if np.count_nonzero(bears) < 3:
-        return 0.0
-    hull = ConvexHull(out[bears], qhull_options="QJ")
-    reach = -hull.equations[:, 2].max() - 2 * noise
-    return float(np.degrees(np.arctan2(max(reach, 0), height)))
+    low, high = bounds(xyz)
+    ground = low[2] + 3 * noise
+    height, slacks = max(center[2] - ground, 1e-9), _FOOT * (high - low)
+    # What does not stand as it is given may settle a little, as on a domed or warped base.
+    for slack in slacks[2], 3 * slacks.max():
+        feet = xyz[xyz[:, 2] <= ground + 3 * noise + slack]
+        out, lift = feet[:, :2] - center[:2], feet[:, 2] - ground - 3 * noise
+        # A foot that is a little short still bears. The side of a ball is as far from the centre as
+        # the ground is, and never does.
+        bears = lift <= (np.hypot(np.linalg.norm(out, axis=1), height) - height) / 2
+        if np.count_nonzero(bears) >= 3:
+            reach = -ConvexHull(out[bears], qhull_options="QJ").equations[:, 2].max() - 2 * noise
+            if reach > 1e-6:
+                return float(np.degrees(np.arctan2(reach, height)))
+    return 0.0

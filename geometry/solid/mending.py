@@ -1,5 +1,7 @@
 """Weld a mesh, and find lids for the holes that its author did not mean."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..jit import compiled
@@ -113,11 +115,14 @@ def facets(xyz: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
     return areas, shadows, centers
 
 
-def lids(xyz: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def lids(
+    xyz: np.ndarray, faces: np.ndarray, is_covered: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
     """The vertices with more added, and fans of faces that close the holes of an upright mesh.
 
     Left open are the mouth of a vessel that is a single sheet, the other wide end of such a tube,
-    the outline of a flat sheet, and the missing side of a partial view.
+    the outline of a flat sheet, and the missing side of a partial view. `is_covered` tells which
+    positions have a face above them: an opening there is a hidden face left out, and no mouth.
     """
     edges = _border(faces)
     if not len(edges):
@@ -128,7 +133,10 @@ def lids(xyz: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     hubs = np.column_stack([np.bincount(loop, column) / sides for column in middles.T])
     fans = np.column_stack([edges[:, ::-1], len(xyz) + loop]).astype(np.int32)
     group, xyz = _groups(faces, len(xyz)), np.concatenate([xyz, hubs])
-    opening, shadow = (np.bincount(loop, values) for values in facets(xyz, fans)[:2])
+    spans, shadows, spots = facets(xyz, fans)
+    opening, shadow, covered = (
+        np.bincount(loop, values) for values in (spans, shadows, spans * is_covered(spots))
+    )
 
     areas, _, centers = facets(xyz, faces)
     owner, piece = group[faces[:, 0]], group[roots]
@@ -138,6 +146,7 @@ def lids(xyz: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     np.maximum.at(tops, group, xyz[: len(group), 2])
     share, is_level, rise = opening / surface, shadow > 0.7 * opening, hubs[:, 2] - middle
     is_mouth = is_level & (share > _PINHOLE) & (sides > 3) & (rise > 0.6 * (tops[piece] - middle))
+    is_mouth &= covered < 0.6 * opening
     is_outlet = np.isin(piece, piece[is_mouth]) & (share > _NARROW)
     is_underside = (shadow > 0.98 * opening) & (rise < 0)
     is_unseen = (opening > _UNSEEN * areas.sum()) & ~is_underside

@@ -87,15 +87,21 @@ def mesh_solid(xyz: np.ndarray, faces: np.ndarray, box: np.ndarray) -> Solid:
     """Of a welded, upright mesh within a box [2, 3]."""
     size = box[1] - box[0]
     lattice = Lattice.around(box, np.maximum(size, 1e-3 * size.max()) / _CELLS, 1)
-    mended, fans = lids(xyz, faces)
-    nodes, heights = lattice.place(mended), lattice.heights()
     turns, marks = np.zeros((3, *lattice.shape), np.int8), np.zeros(lattice.shape, np.uint8)
+    _cross(lattice.place(xyz), faces, turns, marks)
+
+    def is_covered(spots: np.ndarray) -> np.ndarray:
+        roofs = (np.arange(1, lattice.shape[2] + 1, dtype=np.uint8) * (marks >> 2 & 1)).max(axis=2)
+        x, y, z = lattice.place(spots).round().astype(np.intp).T
+        return roofs[x, y] >= z
+
+    mended, fans = lids(xyz, faces, is_covered)
     if len(fans):
         # Only an odd number of lids bars the way: a fan overlaps itself outside a concave hole, and
         # two pieces that meet at a seam each get a lid there.
-        _cross(nodes, fans, turns, marks)
-        marks = marks & 0b111000 | marks >> 3
-    _cross(nodes, faces, turns, marks)
+        _cross(lattice.place(mended), fans, turns, cuts := np.zeros_like(marks))
+        marks = (marks | cuts >> 3) ^ cuts & 0b111000
+    heights = lattice.heights()
     levels = flood(marks, heights)
     inside, sheets = _material(levels, marks, turns)
     capacity, level = lattice.pools(levels, heights)

@@ -17,6 +17,10 @@ _NODES = 150_000
 _GAP = 2.1
 #: This share of the exposed points must have material behind them for the scan to be whole.
 _LEAST_BACKED = 0.8
+#: With fewer points exposed, the rest line a hollow whose opening is too narrow for the ball.
+_LEAST_EXPOSED = 0.7
+#: In spacings, the scatter that the balls' own sagging gives points on a perfect surface.
+_SAG = 0.1
 #: The most that an unscanned underside may be, as a share of the surface that was scanned.
 _MOST_UNDERSIDE = 0.3
 _FAR = np.float32(1e3)
@@ -126,11 +130,14 @@ def scan_solid(xyz: np.ndarray, spacing: float, box: np.ndarray) -> Solid:
 
         spills = levels - np.int16((radius + surface) * STEPS)
         capacity, level = lattice.pools(spills * (~inside & (levels != UNREACHED)), heights)
-        if backed >= _LEAST_BACKED:
-            volume = float(np.count_nonzero(inside)) * lattice.node_volume
-            return Solid(volume, capacity, lattice.centroid(inside), scatter * cell), inside
+        noise = math.sqrt(max((scatter * cell) ** 2 - (_SAG * spacing) ** 2, 0))
+        if backed >= _LEAST_BACKED and inside.any():
+            volume, center = float(inside.sum()) * lattice.node_volume, lattice.centroid(inside)
+            if is_exposed.mean() < _LEAST_EXPOSED:
+                return Solid(None, capacity or None, center, noise), inside
+            return Solid(volume, capacity, center, noise), inside
         if level >= lattice.level_of(box[0, 2] + BRIMFUL * size[2]):
-            return Solid(None, capacity, xyz.mean(axis=0), scatter * cell), inside
+            return Solid(None, capacity, xyz.mean(axis=0), noise), inside
         return Solid(), inside
 
     solid, _ = sweep(~is_free)
