@@ -23,8 +23,10 @@ from .lifting import HAND
 from .objects import share
 from .render import least_ms
 
-SLIPPERY, STEADY_DEGREES = 0.001, 15
-FIRST, CENTRE, CONTROL = "First grasp", "Through the centre", "First grasp, slippery fingers"
+STEADY_DEGREES = 15
+FIRST, CENTRE = "First grasp", "Through the centre"
+#: The fingers' friction for the same grasp. With the last, only what is hooked should rise.
+FRICTIONS = {FIRST: lifting.FRICTION, f"{FIRST}, friction 0.3": 0.3, f"{FIRST}, slippery": 0.001}
 
 
 def validation_files():
@@ -76,9 +78,8 @@ def trial(cloud, mesh, floor, cache):
     milliseconds, grasps = least_ms(lambda: find_grasps(cloud, center, []))
     model = lifting.cached(mesh, cache)
     outcomes = {CENTRE: lifting.lift(model, *through_the_centre(mesh, model.body("object").ipos))}
-    if grasps:
-        outcomes[FIRST] = lifting.lift(model, *pose(grasps[0], cloud, floor))
-        outcomes[CONTROL] = lifting.lift(model, *pose(grasps[0], cloud, floor), SLIPPERY)
+    for way, friction in FRICTIONS.items() if grasps else ():
+        outcomes[way] = lifting.lift(model, *pose(grasps[0], cloud, floor), friction)
     return next(iter(grasps), None), milliseconds, outcomes
 
 
@@ -88,7 +89,7 @@ def report(trials):
     print(f"Get a grasp: {share([grasp is not None for grasp in grasps])}")
     print(f"CPU ms to find them: median {np.median(times):.0f}, most {max(times):.0f}\n")
     print(f"| Grasp | Objects | Holds | And turns under {STEADY_DEGREES}° |\n|---|---|---|---|")
-    rows = [(way, "with a grasp", grasped) for way in (FIRST, CENTRE, CONTROL)]
+    rows = [(way, "with a grasp", grasped) for way in (*FRICTIONS, CENTRE)]
     for way, title, chosen in [*rows, *((way, "all", outcomes) for way in (FIRST, CENTRE))]:
         found = [each.get(way, lifting.Outcome(False, 0)) for each in chosen]
         steady = [each.held and each.degrees < STEADY_DEGREES for each in found]
