@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..serve.messages import DEFAULT_MAX_TOKENS
+from ..shapes import UNITS
 from ..shapes.frames import up_name
 
 
@@ -59,6 +60,12 @@ ENGINE.add_argument(
     help='for vLLM, its engine arguments, such as {"tensor_parallel_size": 2}',
 )
 UP.add_argument("--up", type=_up, help="the file's up axis, such as y or -z, or a vector x,y,z")
+SCALE = argparse.ArgumentParser(add_help=False, parents=[UP])
+SCALE.add_argument("--units", choices=UNITS, help="the file's units (default: any it declares)")
+SETUP = argparse.ArgumentParser(add_help=False, parents=[SCALE])
+SETUP.add_argument(
+    "--gripper", type=float, metavar="METRES", help="how far the gripper opens (default: 0.08)"
+)
 NAMING.add_argument("--labels", type=words, default=[], help="words to rank, as a,b,c")
 NAMING.add_argument("--hint", default="", metavar="TEXT", help="what you know of the object")
 QUESTION = argparse.ArgumentParser(add_help=False, parents=[NAMING])

@@ -9,11 +9,11 @@ import threading
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..serve import Delta, Options
 from ..shapes import load_cloud, pack
-from .arguments import ENGINE, MODEL, NAMING, QUESTION, UP, Commands, picked, port
+from .arguments import ENGINE, MODEL, NAMING, QUESTION, SCALE, SETUP, UP, Commands, picked, port
 from .loading import API_KEY, ask_options, hide_loading_bars, open_perception, open_service
 
 if TYPE_CHECKING:
@@ -46,6 +46,8 @@ def ask(arguments: Namespace) -> None:
             print()
             for candidate in event.candidates if arguments.labels else ():
                 print(f"{candidate.probability:6.1%}  {candidate.label}")
+            for note in event.notes:
+                print(note, file=sys.stderr)
             if event.finish_reason == "length":
                 print("The reply was cut short at its token limit.", file=sys.stderr)
 
@@ -54,20 +56,31 @@ def ask(arguments: Namespace) -> None:
 
 
 def describe(arguments: Namespace) -> None:
-    """Name and tag a 3D file's object, and find its parts, without the decoder."""
+    """Name and measure a 3D file's object, and find its parts and grasps, without the decoder."""
+    options = Options(**picked(arguments, "up", "units", "gripper", "labels", "hint"))
     upload, perception = pack(arguments.file), open_perception(arguments)
-    options = Options(**picked(arguments, "up", "labels", "hint"))
     seen, _ = perception.observe(
-        perception.encode(upload, options.up), options.labels, options.hint
+        perception.encode(upload, **options.setup), options.labels, options.hint
     )
     if arguments.json:
         print(json.dumps(asdict(seen)))
         return
     for candidate in seen.candidates:
         print(f"{candidate.probability:6.1%}  {candidate.label}")
-    parts = [part.name for part in seen.parts]
-    for name, values in ("tags", seen.tags), ("up", [seen.up]), ("parts", parts):
-        print(f"{name}: {', '.join(values) or 'none'}")
+    parts = [f"{part.name} ({part.joint.type})" if part.joint else part.name for part in seen.parts]
+    grasps = [f"{grasp.width_m:.3g} m wide" for grasp in seen.grasps]
+    _print_fields({"tags": ", ".join(seen.tags), "up": seen.up})
+    _print_fields({"units": seen.units} | asdict(seen.measurements), "unknown")
+    _print_fields({"parts": ", ".join(parts), "grasps": ", ".join(grasps)})
+    for note in seen.notes:
+        print(note)
+
+
+def _print_fields(fields: dict[str, Any], absent: str = "none") -> None:
+    for name, value in fields.items():
+        values = value if isinstance(value, list) else [value]
+        words = [f"{v:.4g}" if isinstance(v, float) else str(v) for v in values if v is not None]
+        print(f"{name.replace('_', ' ')}: {' '.join(words) or absent}")
 
 
 def render(arguments: Namespace) -> None:
@@ -88,14 +101,12 @@ def render(arguments: Namespace) -> None:
 
 def inspect(arguments: Namespace) -> None:
     """Say what is read from a 3D file, and what is assumed."""
-    summary = load_cloud(arguments.file, _INSPECTED_POINTS, up=arguments.up).summary()
+    settings = picked(arguments, "up", "units")
+    summary = load_cloud(arguments.file, _INSPECTED_POINTS, **settings).summary()
     if arguments.json:
         print(json.dumps(summary))
         return
-    for name, value in summary.items():
-        values = value if isinstance(value, list) else [value]
-        words = [f"{v:.4g}" if isinstance(v, float) else str(v) for v in values if v is not None]
-        print(f"{name.replace('_', ' ')}: {' '.join(words) or 'none'}")
+    _print_fields(summary)
 
 
 def serve(arguments: Namespace) -> None:
@@ -132,12 +143,12 @@ def import_(arguments: Namespace) -> None:
 
 
 def register(commands: Commands) -> None:
-    add = commands.add(ask, MODEL, UP, QUESTION)
+    add = commands.add(ask, MODEL, SETUP, QUESTION)
     add("file", type=Path)
     add("question")
     add("--json", action="store_true")
 
-    add = commands.add(describe, MODEL, UP, NAMING)
+    add = commands.add(describe, MODEL, SETUP, NAMING)
     add("file", type=Path)
     add("--json", action="store_true")
 
@@ -145,7 +156,7 @@ def register(commands: Commands) -> None:
     add("file", type=Path)
     add("--out", type=Path, required=True, metavar="PNG")
 
-    add = commands.add(inspect, UP)
+    add = commands.add(inspect, SCALE)
     add("file", type=Path)
     add("--json", action="store_true")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from ..jobs.pipeline import Limits
 from ..serve import ServerError
 from ..shapes.files.folders import is_shape
-from .arguments import ENGINE, MODEL, QUESTION, UP, Commands, picked
+from .arguments import ENGINE, MODEL, QUESTION, SETUP, UP, Commands, picked
 from .loading import ask_options, heavy_imports, hide_loading_bars
 
 _ERRORS_SHOWN = 3
@@ -108,7 +108,7 @@ def _file_or_text(query: str, folder: Path) -> str | Path:
 
 
 def register(commands: Commands) -> None:
-    add = commands.add(caption, _READING, MODEL, ENGINE, UP, QUESTION)
+    add = commands.add(caption, _READING, MODEL, ENGINE, SETUP, QUESTION)
     add("--out", type=Path, required=True, help="a JSON Lines file: new, or this job's own")
     add("--question", default="Describe this object.")
     add("--use-names", action="store_true", help="take each file's name and folder as a hint")

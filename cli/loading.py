@@ -58,5 +58,5 @@ def open_perception(arguments: Namespace) -> "Perception":
 
 
 def ask_options(arguments: Namespace) -> Options:
-    settings = picked(arguments, "up", "labels", "hint", "max_tokens")
+    settings = picked(arguments, "up", "units", "gripper", "labels", "hint", "max_tokens")
     return Options(**settings, reasoning=not arguments.no_reasoning)

@@ -37,6 +37,7 @@ class CaptionJob:
     def settings(self) -> dict[str, Any]:
         """What each line records, and a resumed job has to repeat."""
         given = {"hint": self.options.hint, "use_names": self.use_names}
+        given |= {"units": self.options.units, "gripper": self.options.gripper}
         return {
             "question": self.question,
             "labels": list(self.options.labels),

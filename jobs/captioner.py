@@ -39,7 +39,8 @@ class Captioner:
 
     def _start(self, name: str, cloud: Cloud) -> Future[Row]:
         # Perceived here and now, so that the files in flight do not hold their scenes.
-        encoding, job = on_temporary_thread(self.service.perception.encode, cloud), self.job
+        job, encode = self.job, self.service.perception.encode
+        encoding = on_temporary_thread(lambda: encode(cloud, gripper=job.options.gripper))
         options = replace(job.options, hint=f"{job.options.hint} {job.hint(name)}")
 
         async def ask() -> Row:
@@ -53,9 +54,10 @@ def open_captioner(job: CaptionJob) -> Iterator[Captioner]:
     service = ChatService(
         job.model, engine=job.engine, dtype=job.dtype, settings=job.engine_settings
     )
+    up, units = job.options.up, job.options.units
     with (
         closing(service),
-        closing(Readers(service.perception.loading(job.options.up), job.limits)) as readers,
+        closing(Readers(service.perception.loading(up, units), job.limits)) as readers,
         start_blocking_portal() as portal,
     ):
         # A question or labels that the model refuses must fail before any line records them.

@@ -1,6 +1,7 @@
 """A caption job's lines as CSV that is safe to open in a spreadsheet."""
 
 import csv
+import json
 import os
 import unicodedata
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from ..common.jsonl import Row, read_lines
 from ..serve.errors import RequestError
 from .output import is_caption
 
+_SIDES = ("width_m", "depth_m", "height_m")
 _COLUMNS = (
     "file",
     "answer",
@@ -24,6 +26,16 @@ _COLUMNS = (
     "model",
     "tags",
     "up",
+    "units",
+    *_SIDES,
+    "oriented_size_m",
+    "volume_l",
+    "capacity_l",
+    "center_of_mass",
+    "tipping_degrees",
+    "parts",
+    "grasps",
+    "notes",
 )
 
 
@@ -38,7 +50,7 @@ def write_csv(source: Path, out: Path) -> int:
         table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         table.writerow(_COLUMNS)
         for row in _rows(source):
-            table.writerow(_as_text(row.get(column, "")) for column in _COLUMNS)
+            table.writerow(_as_text(row.get(column)) for column in _COLUMNS)
             count += 1
     return count
 
@@ -49,6 +61,9 @@ def _rows(source: Path) -> Iterator[Row]:
             raise RequestError(f"Line {number} of {source} is not a caption.")
         best = (row.get("candidates") or [{}])[0]
         row["tags"] = ", ".join(row.get("tags", ()))
+        row["notes"] = " ".join(row.get("notes", ()))
+        measured = row.get("measurements") or {}
+        row |= measured | dict(zip(_SIDES, measured.get("size_m") or (), strict=False))
         yield row | best | {"question": row.get("settings", {}).get("question", "")}
 
 
@@ -56,6 +71,8 @@ def _as_text(value: object) -> object:
     """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
     if isinstance(value, float):
         return value
-    text = str(value)
+    if isinstance(value, list):
+        return json.dumps(value)
+    text = "" if value is None else str(value)
     start = unicodedata.normalize("NFKC", text.lstrip()[:1])
     return f"'{text}" if start in ("=", "+", "-", "@") or text.startswith(("\t", "\r")) else text

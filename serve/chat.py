@@ -20,7 +20,7 @@ from ..shapes.frames import Up
 from .engines.choose import open_engine
 from .engines.interface import Sampling
 from .errors import RequestError
-from .messages import Delta, Handle, ModelInfo, Observation, Options, Reply, Usage
+from .messages import Delta, Handle, ModelInfo, Observation, Options, Reply, Setup, Usage
 from .perception import MAX_TEXTS, Perception, Subject
 from .splitter import Detokenizer, ReplySplitter
 from .threads import on_temporary_thread
@@ -131,8 +131,8 @@ class ChatService:
         assert isinstance(events[-1], Reply)
         return events[-1]
 
-    async def upload(self, source: Source, up: str | None) -> Handle:
-        handle = (await self._work(self.perception.encode, source, up)).handle
+    async def upload(self, source: Source, setup: Setup) -> Handle:
+        handle = (await self._work(lambda: self.perception.encode(source, **setup.setup))).handle
         assert handle is not None
         return handle
 
@@ -159,6 +159,6 @@ class ChatService:
     def _prepare(
         self, source: Subject, question: str, options: Options
     ) -> tuple[list[int], Observation, Tensor]:
-        encoding = self.perception.encode(source, options.up)
+        encoding = self.perception.encode(source, **options.setup)
         ids = build_prompt(self.prompts, question, options, encoding.size, self.engine.context)
         return ids, *self.perception.observe(encoding, options.labels, options.hint)

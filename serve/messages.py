@@ -1,10 +1,13 @@
 """What a caller sends and gets back, whichever interface it uses."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
 
+from ..geometry.results import Grasp, Measurements, Part
 from ..shapes.frames import Up, up_name
+from ..shapes.units import check_units
 from .errors import RequestError
 
 DEFAULT_MAX_TOKENS = 512
@@ -25,11 +28,36 @@ def word_list(name: str, words: Sequence[str]) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    #: Earlier (question, answer) pairs about the same object, oldest first.
-    history: Sequence[tuple[str, str]] = ()
+class Setup:
+    """How an object is perceived. A `Handle` keeps what was given when it was uploaded."""
+
     #: The file's up axis, or a vector; None leaves it to the file or the model.
     up: Up | None = None
+    #: "m", "cm", "mm" or "in"; None leaves them to the file.
+    units: str | None = None
+    #: How far the gripper opens, in metres; None is 0.08.
+    gripper: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.up is not None:
+            object.__setattr__(self, "up", up_name(self.up, RequestError))
+        if self.units is not None:
+            check_units(self.units, RequestError)
+        if self.gripper is not None:
+            if not (isinstance(self.gripper, int | float) and 0 < self.gripper < math.inf):
+                raise RequestError("The gripper's opening is a positive length in metres.")
+            object.__setattr__(self, "gripper", float(self.gripper))
+
+    @property
+    def setup(self) -> dict[str, Any]:
+        """These fields alone, as keyword arguments."""
+        return {"up": self.up, "units": self.units, "gripper": self.gripper}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Setup):
+    #: Earlier (question, answer) pairs about the same object, oldest first.
+    history: Sequence[tuple[str, str]] = ()
     #: Words to rank in `candidates`, in place of the model's own labels.
     labels: Sequence[str] = ()
     #: What the user knows of the object. It favours the candidates that it speaks of.
@@ -47,8 +75,7 @@ class Options:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        if self.up is not None:
-            object.__setattr__(self, "up", up_name(self.up, RequestError))
+        super().__post_init__()
         object.__setattr__(self, "hint", (self.hint or "").strip())
         word_list("labels", self.labels)
         for name, least, most in (
@@ -66,13 +93,6 @@ class Options:
 class Candidate:
     label: str
     probability: float
-
-
-@dataclass(frozen=True)
-class Part:
-    name: str
-    #: The least x, y, z and then the greatest, in the file's own frame and units.
-    box: list[float]
 
 
 @dataclass(frozen=True)
@@ -101,6 +121,14 @@ class Observation:
     up: str
     #: Empty for a model without a head that locates parts.
     parts: list[Part]
+    _: KW_ONLY
+    #: "m", "cm", "mm" or "in"; None if they are unknown, or none of those.
+    units: str | None = None
+    measurements: Measurements = field(default_factory=Measurements)
+    #: Best first. Empty without units, or if nothing fits the gripper.
+    grasps: list[Grasp] = field(default_factory=list)
+    #: Sentences for the user, such as how to give the units.
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -12,21 +12,27 @@ import torch
 from cachetools import LRUCache
 from torch import Tensor
 
+from ..geometry.grasps import find_grasps
+from ..geometry.measurements import measure
+from ..geometry.results import Grasp, Measurements, Part
+from ..geometry.usual_sizes import NO_UNITS, doubt_units
 from ..model.checkpoint import load_tower, resolve_dtype
 from ..model.config import ShapeChatConfig
-from ..model.heads.parts import count_votes
+from ..model.heads.parts import Votes
 from ..model.modeling import pick_device
 from ..model.observer import Evidence, Observer
 from ..shapes import Cloud, Source, Upload, load_cloud, pack
 from ..shapes.colors import PLAIN, color_words, outside
-from ..shapes.frames import Up, up_name
+from ..shapes.frames import Up
 from .errors import HandleExpiredError, RequestError
-from .messages import Candidate, Handle, Observation, Part
+from .messages import Candidate, Handle, Observation, Setup
 
 MAX_TEXTS = 2048
 MAX_TEXT_CHARACTERS = 8192
 _CACHE_BYTES = 2**28
 _OWN_CANDIDATES = 5
+#: The probability that a kind needs before its usual size may cast doubt on the file's units.
+_SURE_OF_KIND = 0.5
 
 
 class Encoding(NamedTuple):
@@ -39,6 +45,11 @@ class Encoding(NamedTuple):
     size: list[float]
     parts: list[Part]
     colors: list[str]
+    units: str | None
+    #: The length of the file's unit, if the file declares it and the user has not overruled it.
+    declared_metres: float | None
+    measurements: Measurements
+    grasps: list[Grasp]
 
     @property
     def nbytes(self) -> int:
@@ -50,9 +61,30 @@ class Encoding(NamedTuple):
 Subject = Source | Handle | Cloud | Encoding
 
 
-def _handle_for(upload: Upload, up: str | None) -> Handle:
+def _handle_for(upload: Upload, setup: Setup) -> Handle:
     """A hash of the content, so that only someone who has had the file can know its handle."""
-    return Handle(hashlib.sha256(ascii((up, upload.digest())).encode()).hexdigest())
+    return Handle(hashlib.sha256(ascii((setup, upload.digest())).encode()).hexdigest())
+
+
+def _observation(
+    encoding: Encoding, candidates: list[Candidate], tags: list[str], kind: str | None
+) -> Observation:
+    """`kind` is the model's own word for the object, if it is sure."""
+    note, size = None, encoding.measurements.size_m
+    if size is None:
+        note = NO_UNITS
+    elif kind and encoding.declared_metres:
+        note = doubt_units(kind, max(size), encoding.declared_metres)
+    return Observation(
+        candidates,
+        list(tags),
+        encoding.up,
+        list(encoding.parts),
+        units=encoding.units,
+        measurements=encoding.measurements,
+        grasps=list(encoding.grasps),
+        notes=[note] if note else [],
+    )
 
 
 class Perception:
@@ -70,37 +102,49 @@ class Perception:
         views = self._config.view_head
         self.embedding_width: int = views["width"] if views else self._config.embedding_width
 
-    def loading(self, up: Up | None = None) -> dict[str, Any]:
+    def loading(self, up: Up | None = None, units: str | None = None) -> dict[str, Any]:
         """The arguments of `load_cloud` for this model."""
-        return {"count": self._config.points, "up": up, "scene": self._tower.view_head is not None}
+        return {"count": self._config.points, "up": up, "units": units, "scene": True}
 
-    def load(self, source: Source, up: Up | None = None) -> Cloud:
-        return load_cloud(source, **self.loading(up))
+    def load(self, source: Source, up: Up | None = None, units: str | None = None) -> Cloud:
+        return load_cloud(source, **self.loading(up, units))
 
     def warm_up(self) -> None:
-        """Fetch and load the image model, and compile the renderer, before anyone waits on them."""
+        """Fetch and load the image model, and compile the loops, before anyone waits on them."""
+        corner = {"xyz": 5 * np.eye(4, 3), "faces": [[0, 1, 2], [0, 3, 1], [1, 3, 2], [2, 3, 0]]}
+        self.encode(self.load(corner, "z", "cm"))
+        scan = self.load(5 * np.random.default_rng(0).random((1000, 3)), "z", "cm")
+        find_grasps(scan, measure(scan).center_of_mass, [])
         if self._tower.view_head:
-            self.encode(self.load({"xyz": np.eye(3), "faces": [[0, 1, 2]]}, "z"))
-            self._observer.render(self.load(np.eye(3)), 1)
+            self._observer.render(scan, 1)
 
     @torch.inference_mode()
-    def encode(self, source: Subject, up: Up | None = None) -> Encoding:
-        up = None if up is None else up_name(up, RequestError)
+    def encode(
+        self,
+        source: Subject,
+        up: Up | None = None,
+        units: str | None = None,
+        gripper: float | None = None,
+    ) -> Encoding:
+        """The settings are those of `Setup`. A `Cloud` already has its up axis and units."""
+        setup = Setup(up=up, units=units, gripper=gripper)
         if isinstance(source, Encoding):
             return source
         if isinstance(source, Cloud):
-            return self._perceive(source, None)
+            return self._perceive(source, None, setup)
         if isinstance(source, Handle):
-            if up is not None:
-                raise RequestError("A handle's up axis is set when the object is uploaded.")
+            if setup != Setup():
+                raise RequestError(
+                    "A handle's up axis, units and gripper are set when the object is uploaded."
+                )
             if encoding := self._cached(source):
                 return encoding
             raise HandleExpiredError("The server no longer holds this object; upload it again.")
         upload = pack(source)
-        handle = _handle_for(upload, up)
+        handle = _handle_for(upload, setup)
         if encoding := self._cached(handle):
             return encoding
-        encoding = self._perceive(self.load(upload, up), handle)
+        encoding = self._perceive(self.load(upload, setup.up, units), handle, setup)
         with self._cache_lock:
             self._cache[handle] = encoding
         return encoding
@@ -111,9 +155,7 @@ class Perception:
     ) -> tuple[Observation, Tensor]:
         """And the prefix that goes with it. `labels` are ranked in place of the model's own."""
         if self._tower.head is None and not (labels or hint):
-            return Observation(
-                [], encoding.colors, encoding.up, list(encoding.parts)
-            ), encoding.prefix
+            return _observation(encoding, [], encoding.colors, None), encoding.prefix
         names, evidence = list(dict.fromkeys(labels)), encoding.evidence
         self._check_texts([*names, *filter(None, [hint])])
         with self._text_lock if names or hint else nullcontext():
@@ -126,7 +168,8 @@ class Perception:
         tags, head = encoding.colors, self._tower.view_head
         if head and evidence.views:
             tags = head.tags(evidence.views, self.kinds[own.argmax()], bool(tags)) + tags
-        observation = Observation(candidates, list(tags), encoding.up, list(encoding.parts))
+        kind = self.kinds[own.argmax()] if len(own) and own.max() >= _SURE_OF_KIND else None
+        observation = _observation(encoding, candidates, tags, kind)
         return observation, self._observer.named(encoding.prefix, own)
 
     @torch.inference_mode()
@@ -139,6 +182,9 @@ class Perception:
     @torch.inference_mode()
     def embed_shape(self, source: Subject, up: Up | None = None) -> Tensor:
         self._check_texts([])
+        # A `Cloud` is not cached, so its geometry would be computed for nothing.
+        if isinstance(source, Cloud):
+            return self._observer.embed(self._look(source)[2]).cpu()
         return self._observer.embed(self.encode(source, up).evidence).cpu()
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
@@ -146,19 +192,34 @@ class Perception:
         with self._text_lock:
             return self._observer.embed_texts(texts).cpu()
 
-    def _perceive(self, cloud: Cloud, handle: Handle | None) -> Encoding:
+    def _look(self, cloud: Cloud) -> tuple[Cloud, Tensor, Evidence, Votes | None]:
+        """The cloud as it stands, its prefix, and what the heads need."""
         with self._tower_lock:
             cloud = self._observer.stand(cloud)
             features, votes = self._tower.perceive(self._observer.points(cloud), is_upright=True)
             prefix = self._tower.projector(features)[0].cpu()
-            evidence = Evidence(features.queries, self._observer.look(cloud))
-        parts, threshold = [], self._config.part_threshold
-        for name, box in count_votes(votes.logits[0], votes.boxes[0], threshold) if votes else ():
-            corners = cloud.box_in_file_frame(box.cpu().numpy())
-            parts.append(Part(self._config.parts[name], corners.ravel().tolist()))
+            return cloud, prefix, Evidence(features.queries, self._observer.look(cloud)), votes
+
+    def _perceive(self, cloud: Cloud, handle: Handle | None, setup: Setup) -> Encoding:
+        cloud, prefix, evidence, votes = self._look(cloud)
+        with self._tower_lock:
+            parts = self._observer.parts(cloud, evidence, votes)
+        measurements, handles = measure(cloud), [part for part in parts if part.name == "handle"]
+        opening = {"opening_m": setup.gripper} if setup.gripper else {}
         words = color_words(cloud.points[outside(cloud.points), 3:]) if cloud.has_color else ()
-        colors = [word for word in words if word != PLAIN]
-        return Encoding(handle, prefix, evidence, cloud.up, cloud.upright_size, parts, colors)
+        return Encoding(
+            handle=handle,
+            prefix=prefix,
+            evidence=evidence,
+            up=cloud.up,
+            size=cloud.upright_size,
+            parts=parts,
+            colors=[word for word in words if word != PLAIN],
+            units=cloud.units,
+            declared_metres=cloud.declared_metres,
+            measurements=measurements,
+            grasps=find_grasps(cloud, measurements.center_of_mass, handles, **opening),
+        )
 
     def _cached(self, handle: Handle) -> Encoding | None:
         with self._cache_lock:

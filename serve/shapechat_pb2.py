@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fshapechat/serve/shapechat.proto\x12\x0cshapechat.v1\"\x8b\x01\n\x04\x46ile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x35\n\nside_files\x18\x03 \x03(\x0b\x32!.shapechat.v1.File.SideFilesEntry\x1a\x30\n\x0eSideFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"*\n\x06Points\x12\x0e\n\x06values\x18\x01 \x03(\x01\x12\x10\n\x08\x63hannels\x18\x02 \x01(\x05\"{\n\x05Shape\x12\"\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x12.shapechat.v1.FileH\x00\x12&\n\x06points\x18\x02 \x01(\x0b\x32\x14.shapechat.v1.PointsH\x00\x12\x10\n\x06handle\x18\x03 \x01(\tH\x00\x12\n\n\x02up\x18\x04 \x01(\tB\x08\n\x06source\"5\n\x0bUploadPiece\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\n\n\x02up\x18\x03 \x01(\t\"\x14\n\x06Handle\x12\n\n\x02id\x18\x01 \x01(\t\",\n\x08\x45xchange\x12\x10\n\x08question\x18\x01 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x02 \x01(\t\"\x98\x03\n\x0b\x43hatRequest\x12\"\n\x05shape\x18\x01 \x01(\x0b\x32\x13.shapechat.v1.Shape\x12\x10\n\x08question\x18\x02 \x01(\t\x12\'\n\x07history\x18\x03 \x03(\x0b\x32\x16.shapechat.v1.Exchange\x12\x0e\n\x06labels\x18\x04 \x03(\t\x12\x17\n\nmax_tokens\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12\x16\n\treasoning\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12!\n\x14max_reasoning_tokens\x18\x07 \x01(\x05H\x02\x88\x01\x01\x12\x13\n\x06system\x18\x08 \x01(\tH\x03\x88\x01\x01\x12\x18\n\x0btemperature\x18\t \x01(\x01H\x04\x88\x01\x01\x12\x12\n\x05top_p\x18\n \x01(\x01H\x05\x88\x01\x01\x12\x11\n\x04seed\x18\x0b \x01(\x03H\x06\x88\x01\x01\x12\x0c\n\x04hint\x18\x0c \x01(\tB\r\n\x0b_max_tokensB\x0c\n\n_reasoningB\x17\n\x15_max_reasoning_tokensB\t\n\x07_systemB\x0e\n\x0c_temperatureB\x08\n\x06_top_pB\x07\n\x05_seed\"/\n\tCandidate\x12\r\n\x05label\x18\x01 \x01(\t\x12\x13\n\x0bprobability\x18\x02 \x01(\x01\"!\n\x04Part\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03\x62ox\x18\x02 \x03(\x01\"9\n\x05Usage\x12\x15\n\rprompt_tokens\x18\x01 \x01(\x05\x12\x19\n\x11\x63ompletion_tokens\x18\x02 \x01(\x05\"\xe2\x01\n\x05Reply\x12\x0e\n\x06\x61nswer\x18\x01 \x01(\t\x12\x11\n\treasoning\x18\x02 \x01(\t\x12+\n\ncandidates\x18\x03 \x03(\x0b\x32\x17.shapechat.v1.Candidate\x12!\n\x05parts\x18\x04 \x03(\x0b\x32\x12.shapechat.v1.Part\x12\x11\n\ttoken_ids\x18\x05 \x03(\x05\x12\"\n\x05usage\x18\x06 \x01(\x0b\x32\x13.shapechat.v1.Usage\x12\x15\n\rfinish_reason\x18\x07 \x01(\t\x12\x0c\n\x04tags\x18\x08 \x03(\t\x12\n\n\x02up\x18\t \x01(\t\"a\n\tChatEvent\x12\x13\n\treasoning\x18\x01 \x01(\tH\x00\x12\x10\n\x06\x61nswer\x18\x02 \x01(\tH\x00\x12$\n\x05reply\x18\x03 \x01(\x0b\x32\x13.shapechat.v1.ReplyH\x00\x42\x07\n\x05\x65vent\"B\n\x0c\x45mbedRequest\x12#\n\x06shapes\x18\x01 \x03(\x0b\x32\x13.shapechat.v1.Shape\x12\r\n\x05texts\x18\x02 \x03(\t\"X\n\nEmbeddings\x12\x30\n\x07vectors\x18\x01 \x03(\x0b\x32\x1f.shapechat.v1.Embeddings.Vector\x1a\x18\n\x06Vector\x12\x0e\n\x06values\x18\x01 \x03(\x02\"\r\n\x0bInfoRequest\"\xe3\x01\n\tModelInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x65ngine\x18\x02 \x01(\t\x12\r\n\x05\x64type\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontext\x18\x04 \x01(\x05\x12\x0e\n\x06points\x18\x05 \x01(\x05\x12\x15\n\rprefix_length\x18\x06 \x01(\x05\x12\x17\n\x0f\x65mbedding_width\x18\x07 \x01(\x05\x12\x0e\n\x06labels\x18\x08 \x03(\t\x12\x0f\n\x07\x66ormats\x18\t \x03(\t\x12\x13\n\x0bview_points\x18\n \x01(\x05\x12\x0e\n\x06groups\x18\x0b \x01(\x05\x12\x12\n\ngroup_size\x18\x0c \x01(\x05\x32\xb8\x02\n\tShapeChat\x12<\n\x04\x43hat\x12\x19.shapechat.v1.ChatRequest\x1a\x17.shapechat.v1.ChatEvent0\x01\x12\x35\n\x03\x41sk\x12\x19.shapechat.v1.ChatRequest\x1a\x13.shapechat.v1.Reply\x12;\n\x06Upload\x12\x19.shapechat.v1.UploadPiece\x1a\x14.shapechat.v1.Handle(\x01\x12=\n\x05\x45mbed\x12\x1a.shapechat.v1.EmbedRequest\x1a\x18.shapechat.v1.Embeddings\x12:\n\x04Info\x12\x19.shapechat.v1.InfoRequest\x1a\x17.shapechat.v1.ModelInfob\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fshapechat/serve/shapechat.proto\x12\x0cshapechat.v1\"\x8b\x01\n\x04\x46ile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x35\n\nside_files\x18\x03 \x03(\x0b\x32!.shapechat.v1.File.SideFilesEntry\x1a\x30\n\x0eSideFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"*\n\x06Points\x12\x0e\n\x06values\x18\x01 \x03(\x01\x12\x10\n\x08\x63hannels\x18\x02 \x01(\x05\"\xac\x01\n\x05Shape\x12\"\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x12.shapechat.v1.FileH\x00\x12&\n\x06points\x18\x02 \x01(\x0b\x32\x14.shapechat.v1.PointsH\x00\x12\x10\n\x06handle\x18\x03 \x01(\tH\x00\x12\n\n\x02up\x18\x04 \x01(\t\x12\r\n\x05units\x18\x05 \x01(\t\x12\x14\n\x07gripper\x18\x06 \x01(\x01H\x01\x88\x01\x01\x42\x08\n\x06sourceB\n\n\x08_gripper\"f\n\x0bUploadPiece\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\n\n\x02up\x18\x03 \x01(\t\x12\r\n\x05units\x18\x04 \x01(\t\x12\x14\n\x07gripper\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\n\n\x08_gripper\"\x14\n\x06Handle\x12\n\n\x02id\x18\x01 \x01(\t\",\n\x08\x45xchange\x12\x10\n\x08question\x18\x01 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x02 \x01(\t\"\x98\x03\n\x0b\x43hatRequest\x12\"\n\x05shape\x18\x01 \x01(\x0b\x32\x13.shapechat.v1.Shape\x12\x10\n\x08question\x18\x02 \x01(\t\x12\'\n\x07history\x18\x03 \x03(\x0b\x32\x16.shapechat.v1.Exchange\x12\x0e\n\x06labels\x18\x04 \x03(\t\x12\x17\n\nmax_tokens\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12\x16\n\treasoning\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12!\n\x14max_reasoning_tokens\x18\x07 \x01(\x05H\x02\x88\x01\x01\x12\x13\n\x06system\x18\x08 \x01(\tH\x03\x88\x01\x01\x12\x18\n\x0btemperature\x18\t \x01(\x01H\x04\x88\x01\x01\x12\x12\n\x05top_p\x18\n \x01(\x01H\x05\x88\x01\x01\x12\x11\n\x04seed\x18\x0b \x01(\x03H\x06\x88\x01\x01\x12\x0c\n\x04hint\x18\x0c \x01(\tB\r\n\x0b_max_tokensB\x0c\n\n_reasoningB\x17\n\x15_max_reasoning_tokensB\t\n\x07_systemB\x0e\n\x0c_temperatureB\x08\n\x06_top_pB\x07\n\x05_seed\"/\n\tCandidate\x12\r\n\x05label\x18\x01 \x01(\t\x12\x13\n\x0bprobability\x18\x02 \x01(\x01\"3\n\x05Joint\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0c\n\x04\x61xis\x18\x02 \x03(\x01\x12\x0e\n\x06origin\x18\x03 \x03(\x01\"c\n\x04Part\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03\x62ox\x18\x02 \x03(\x01\x12\x12\n\x05score\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\"\n\x05joint\x18\x04 \x01(\x0b\x32\x13.shapechat.v1.JointB\x08\n\x06_score\"\xcd\x01\n\x0cMeasurements\x12\x0e\n\x06size_m\x18\x01 \x03(\x01\x12\x17\n\x0foriented_size_m\x18\x02 \x03(\x01\x12\x15\n\x08volume_l\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\ncapacity_l\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x16\n\x0e\x63\x65nter_of_mass\x18\x05 \x03(\x01\x12\x1c\n\x0ftipping_degrees\x18\x06 \x01(\x01H\x02\x88\x01\x01\x42\x0b\n\t_volume_lB\r\n\x0b_capacity_lB\x12\n\x10_tipping_degrees\"|\n\x05Grasp\x12+\n\x08\x63ontacts\x18\x01 \x03(\x0b\x32\x19.shapechat.v1.Grasp.Point\x12\x10\n\x08\x61pproach\x18\x02 \x03(\x01\x12\x0f\n\x07width_m\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x1a\x14\n\x05Point\x12\x0b\n\x03xyz\x18\x01 \x03(\x01\"9\n\x05Usage\x12\x15\n\rprompt_tokens\x18\x01 \x01(\x05\x12\x19\n\x11\x63ompletion_tokens\x18\x02 \x01(\x05\"\xd7\x02\n\x05Reply\x12\x0e\n\x06\x61nswer\x18\x01 \x01(\t\x12\x11\n\treasoning\x18\x02 \x01(\t\x12+\n\ncandidates\x18\x03 \x03(\x0b\x32\x17.shapechat.v1.Candidate\x12!\n\x05parts\x18\x04 \x03(\x0b\x32\x12.shapechat.v1.Part\x12\x11\n\ttoken_ids\x18\x05 \x03(\x05\x12\"\n\x05usage\x18\x06 \x01(\x0b\x32\x13.shapechat.v1.Usage\x12\x15\n\rfinish_reason\x18\x07 \x01(\t\x12\x0c\n\x04tags\x18\x08 \x03(\t\x12\n\n\x02up\x18\t \x01(\t\x12\r\n\x05units\x18\n \x01(\t\x12\x30\n\x0cmeasurements\x18\x0b \x01(\x0b\x32\x1a.shapechat.v1.Measurements\x12#\n\x06grasps\x18\x0c \x03(\x0b\x32\x13.shapechat.v1.Grasp\x12\r\n\x05notes\x18\r \x03(\t\"a\n\tChatEvent\x12\x13\n\treasoning\x18\x01 \x01(\tH\x00\x12\x10\n\x06\x61nswer\x18\x02 \x01(\tH\x00\x12$\n\x05reply\x18\x03 \x01(\x0b\x32\x13.shapechat.v1.ReplyH\x00\x42\x07\n\x05\x65vent\"B\n\x0c\x45mbedRequest\x12#\n\x06shapes\x18\x01 \x03(\x0b\x32\x13.shapechat.v1.Shape\x12\r\n\x05texts\x18\x02 \x03(\t\"X\n\nEmbeddings\x12\x30\n\x07vectors\x18\x01 \x03(\x0b\x32\x1f.shapechat.v1.Embeddings.Vector\x1a\x18\n\x06Vector\x12\x0e\n\x06values\x18\x01 \x03(\x02\"\r\n\x0bInfoRequest\"\xe3\x01\n\tModelInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x65ngine\x18\x02 \x01(\t\x12\r\n\x05\x64type\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontext\x18\x04 \x01(\x05\x12\x0e\n\x06points\x18\x05 \x01(\x05\x12\x15\n\rprefix_length\x18\x06 \x01(\x05\x12\x17\n\x0f\x65mbedding_width\x18\x07 \x01(\x05\x12\x0e\n\x06labels\x18\x08 \x03(\t\x12\x0f\n\x07\x66ormats\x18\t \x03(\t\x12\x13\n\x0bview_points\x18\n \x01(\x05\x12\x0e\n\x06groups\x18\x0b \x01(\x05\x12\x12\n\ngroup_size\x18\x0c \x01(\x05\x32\xb8\x02\n\tShapeChat\x12<\n\x04\x43hat\x12\x19.shapechat.v1.ChatRequest\x1a\x17.shapechat.v1.ChatEvent0\x01\x12\x35\n\x03\x41sk\x12\x19.shapechat.v1.ChatRequest\x1a\x13.shapechat.v1.Reply\x12;\n\x06Upload\x12\x19.shapechat.v1.UploadPiece\x1a\x14.shapechat.v1.Handle(\x01\x12=\n\x05\x45mbed\x12\x1a.shapechat.v1.EmbedRequest\x1a\x18.shapechat.v1.Embeddings\x12:\n\x04Info\x12\x19.shapechat.v1.InfoRequest\x1a\x17.shapechat.v1.ModelInfob\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,36 +39,44 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FILE_SIDEFILESENTRY']._serialized_end=189
   _globals['_POINTS']._serialized_start=191
   _globals['_POINTS']._serialized_end=233
-  _globals['_SHAPE']._serialized_start=235
-  _globals['_SHAPE']._serialized_end=358
-  _globals['_UPLOADPIECE']._serialized_start=360
-  _globals['_UPLOADPIECE']._serialized_end=413
-  _globals['_HANDLE']._serialized_start=415
-  _globals['_HANDLE']._serialized_end=435
-  _globals['_EXCHANGE']._serialized_start=437
-  _globals['_EXCHANGE']._serialized_end=481
-  _globals['_CHATREQUEST']._serialized_start=484
-  _globals['_CHATREQUEST']._serialized_end=892
-  _globals['_CANDIDATE']._serialized_start=894
-  _globals['_CANDIDATE']._serialized_end=941
-  _globals['_PART']._serialized_start=943
-  _globals['_PART']._serialized_end=976
-  _globals['_USAGE']._serialized_start=978
-  _globals['_USAGE']._serialized_end=1035
-  _globals['_REPLY']._serialized_start=1038
-  _globals['_REPLY']._serialized_end=1264
-  _globals['_CHATEVENT']._serialized_start=1266
-  _globals['_CHATEVENT']._serialized_end=1363
-  _globals['_EMBEDREQUEST']._serialized_start=1365
-  _globals['_EMBEDREQUEST']._serialized_end=1431
-  _globals['_EMBEDDINGS']._serialized_start=1433
-  _globals['_EMBEDDINGS']._serialized_end=1521
-  _globals['_EMBEDDINGS_VECTOR']._serialized_start=1497
-  _globals['_EMBEDDINGS_VECTOR']._serialized_end=1521
-  _globals['_INFOREQUEST']._serialized_start=1523
-  _globals['_INFOREQUEST']._serialized_end=1536
-  _globals['_MODELINFO']._serialized_start=1539
-  _globals['_MODELINFO']._serialized_end=1766
-  _globals['_SHAPECHAT']._serialized_start=1769
-  _globals['_SHAPECHAT']._serialized_end=2081
+  _globals['_SHAPE']._serialized_start=236
+  _globals['_SHAPE']._serialized_end=408
+  _globals['_UPLOADPIECE']._serialized_start=410
+  _globals['_UPLOADPIECE']._serialized_end=512
+  _globals['_HANDLE']._serialized_start=514
+  _globals['_HANDLE']._serialized_end=534
+  _globals['_EXCHANGE']._serialized_start=536
+  _globals['_EXCHANGE']._serialized_end=580
+  _globals['_CHATREQUEST']._serialized_start=583
+  _globals['_CHATREQUEST']._serialized_end=991
+  _globals['_CANDIDATE']._serialized_start=993
+  _globals['_CANDIDATE']._serialized_end=1040
+  _globals['_JOINT']._serialized_start=1042
+  _globals['_JOINT']._serialized_end=1093
+  _globals['_PART']._serialized_start=1095
+  _globals['_PART']._serialized_end=1194
+  _globals['_MEASUREMENTS']._serialized_start=1197
+  _globals['_MEASUREMENTS']._serialized_end=1402
+  _globals['_GRASP']._serialized_start=1404
+  _globals['_GRASP']._serialized_end=1528
+  _globals['_GRASP_POINT']._serialized_start=1508
+  _globals['_GRASP_POINT']._serialized_end=1528
+  _globals['_USAGE']._serialized_start=1530
+  _globals['_USAGE']._serialized_end=1587
+  _globals['_REPLY']._serialized_start=1590
+  _globals['_REPLY']._serialized_end=1933
+  _globals['_CHATEVENT']._serialized_start=1935
+  _globals['_CHATEVENT']._serialized_end=2032
+  _globals['_EMBEDREQUEST']._serialized_start=2034
+  _globals['_EMBEDREQUEST']._serialized_end=2100
+  _globals['_EMBEDDINGS']._serialized_start=2102
+  _globals['_EMBEDDINGS']._serialized_end=2190
+  _globals['_EMBEDDINGS_VECTOR']._serialized_start=2166
+  _globals['_EMBEDDINGS_VECTOR']._serialized_end=2190
+  _globals['_INFOREQUEST']._serialized_start=2192
+  _globals['_INFOREQUEST']._serialized_end=2205
+  _globals['_MODELINFO']._serialized_start=2208
+  _globals['_MODELINFO']._serialized_end=2435
+  _globals['_SHAPECHAT']._serialized_start=2438
+  _globals['_SHAPECHAT']._serialized_end=2750
 # @@protoc_insertion_point(module_scope)

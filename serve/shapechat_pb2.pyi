@@ -32,26 +32,34 @@ class Points(_message.Message):
     def __init__(self, values: _Optional[_Iterable[float]] = ..., channels: _Optional[int] = ...) -> None: ...
 
 class Shape(_message.Message):
-    __slots__ = ("file", "points", "handle", "up")
+    __slots__ = ("file", "points", "handle", "up", "units", "gripper")
     FILE_FIELD_NUMBER: _ClassVar[int]
     POINTS_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     UP_FIELD_NUMBER: _ClassVar[int]
+    UNITS_FIELD_NUMBER: _ClassVar[int]
+    GRIPPER_FIELD_NUMBER: _ClassVar[int]
     file: File
     points: Points
     handle: str
     up: str
-    def __init__(self, file: _Optional[_Union[File, _Mapping]] = ..., points: _Optional[_Union[Points, _Mapping]] = ..., handle: _Optional[str] = ..., up: _Optional[str] = ...) -> None: ...
+    units: str
+    gripper: float
+    def __init__(self, file: _Optional[_Union[File, _Mapping]] = ..., points: _Optional[_Union[Points, _Mapping]] = ..., handle: _Optional[str] = ..., up: _Optional[str] = ..., units: _Optional[str] = ..., gripper: _Optional[float] = ...) -> None: ...
 
 class UploadPiece(_message.Message):
-    __slots__ = ("name", "data", "up")
+    __slots__ = ("name", "data", "up", "units", "gripper")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     UP_FIELD_NUMBER: _ClassVar[int]
+    UNITS_FIELD_NUMBER: _ClassVar[int]
+    GRIPPER_FIELD_NUMBER: _ClassVar[int]
     name: str
     data: bytes
     up: str
-    def __init__(self, name: _Optional[str] = ..., data: _Optional[bytes] = ..., up: _Optional[str] = ...) -> None: ...
+    units: str
+    gripper: float
+    def __init__(self, name: _Optional[str] = ..., data: _Optional[bytes] = ..., up: _Optional[str] = ..., units: _Optional[str] = ..., gripper: _Optional[float] = ...) -> None: ...
 
 class Handle(_message.Message):
     __slots__ = ("id",)
@@ -103,13 +111,60 @@ class Candidate(_message.Message):
     probability: float
     def __init__(self, label: _Optional[str] = ..., probability: _Optional[float] = ...) -> None: ...
 
+class Joint(_message.Message):
+    __slots__ = ("type", "axis", "origin")
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    AXIS_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    type: str
+    axis: _containers.RepeatedScalarFieldContainer[float]
+    origin: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, type: _Optional[str] = ..., axis: _Optional[_Iterable[float]] = ..., origin: _Optional[_Iterable[float]] = ...) -> None: ...
+
 class Part(_message.Message):
-    __slots__ = ("name", "box")
+    __slots__ = ("name", "box", "score", "joint")
     NAME_FIELD_NUMBER: _ClassVar[int]
     BOX_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    JOINT_FIELD_NUMBER: _ClassVar[int]
     name: str
     box: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, name: _Optional[str] = ..., box: _Optional[_Iterable[float]] = ...) -> None: ...
+    score: float
+    joint: Joint
+    def __init__(self, name: _Optional[str] = ..., box: _Optional[_Iterable[float]] = ..., score: _Optional[float] = ..., joint: _Optional[_Union[Joint, _Mapping]] = ...) -> None: ...
+
+class Measurements(_message.Message):
+    __slots__ = ("size_m", "oriented_size_m", "volume_l", "capacity_l", "center_of_mass", "tipping_degrees")
+    SIZE_M_FIELD_NUMBER: _ClassVar[int]
+    ORIENTED_SIZE_M_FIELD_NUMBER: _ClassVar[int]
+    VOLUME_L_FIELD_NUMBER: _ClassVar[int]
+    CAPACITY_L_FIELD_NUMBER: _ClassVar[int]
+    CENTER_OF_MASS_FIELD_NUMBER: _ClassVar[int]
+    TIPPING_DEGREES_FIELD_NUMBER: _ClassVar[int]
+    size_m: _containers.RepeatedScalarFieldContainer[float]
+    oriented_size_m: _containers.RepeatedScalarFieldContainer[float]
+    volume_l: float
+    capacity_l: float
+    center_of_mass: _containers.RepeatedScalarFieldContainer[float]
+    tipping_degrees: float
+    def __init__(self, size_m: _Optional[_Iterable[float]] = ..., oriented_size_m: _Optional[_Iterable[float]] = ..., volume_l: _Optional[float] = ..., capacity_l: _Optional[float] = ..., center_of_mass: _Optional[_Iterable[float]] = ..., tipping_degrees: _Optional[float] = ...) -> None: ...
+
+class Grasp(_message.Message):
+    __slots__ = ("contacts", "approach", "width_m", "score")
+    class Point(_message.Message):
+        __slots__ = ("xyz",)
+        XYZ_FIELD_NUMBER: _ClassVar[int]
+        xyz: _containers.RepeatedScalarFieldContainer[float]
+        def __init__(self, xyz: _Optional[_Iterable[float]] = ...) -> None: ...
+    CONTACTS_FIELD_NUMBER: _ClassVar[int]
+    APPROACH_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_M_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    contacts: _containers.RepeatedCompositeFieldContainer[Grasp.Point]
+    approach: _containers.RepeatedScalarFieldContainer[float]
+    width_m: float
+    score: float
+    def __init__(self, contacts: _Optional[_Iterable[_Union[Grasp.Point, _Mapping]]] = ..., approach: _Optional[_Iterable[float]] = ..., width_m: _Optional[float] = ..., score: _Optional[float] = ...) -> None: ...
 
 class Usage(_message.Message):
     __slots__ = ("prompt_tokens", "completion_tokens")
@@ -120,7 +175,7 @@ class Usage(_message.Message):
     def __init__(self, prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("answer", "reasoning", "candidates", "parts", "token_ids", "usage", "finish_reason", "tags", "up")
+    __slots__ = ("answer", "reasoning", "candidates", "parts", "token_ids", "usage", "finish_reason", "tags", "up", "units", "measurements", "grasps", "notes")
     ANSWER_FIELD_NUMBER: _ClassVar[int]
     REASONING_FIELD_NUMBER: _ClassVar[int]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
@@ -130,6 +185,10 @@ class Reply(_message.Message):
     FINISH_REASON_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
     UP_FIELD_NUMBER: _ClassVar[int]
+    UNITS_FIELD_NUMBER: _ClassVar[int]
+    MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    GRASPS_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
     answer: str
     reasoning: str
     candidates: _containers.RepeatedCompositeFieldContainer[Candidate]
@@ -139,7 +198,11 @@ class Reply(_message.Message):
     finish_reason: str
     tags: _containers.RepeatedScalarFieldContainer[str]
     up: str
-    def __init__(self, answer: _Optional[str] = ..., reasoning: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., token_ids: _Optional[_Iterable[int]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., finish_reason: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., up: _Optional[str] = ...) -> None: ...
+    units: str
+    measurements: Measurements
+    grasps: _containers.RepeatedCompositeFieldContainer[Grasp]
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, answer: _Optional[str] = ..., reasoning: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., token_ids: _Optional[_Iterable[int]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., finish_reason: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., up: _Optional[str] = ..., units: _Optional[str] = ..., measurements: _Optional[_Union[Measurements, _Mapping]] = ..., grasps: _Optional[_Iterable[_Union[Grasp, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ChatEvent(_message.Message):
     __slots__ = ("reasoning", "answer", "reply")

@@ -5,39 +5,47 @@ from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import Message
 
+from ..geometry.results import Grasp, Joint, Measurements, Part
 from ..shapes import Source, Upload
-from ..shapes.frames import Up, up_name
 from . import shapechat_pb2 as pb
 from .errors import RequestError
-from .messages import Candidate, Delta, Handle, ModelInfo, Options, Part, Reply, Usage
+from .messages import Candidate, Delta, Handle, ModelInfo, Options, Reply, Setup, Usage
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 _PIECE_BYTES = 2**20
 
 
-def _axis(up: Up | None) -> str | None:
-    return None if up is None else up_name(up, RequestError)
-
-
-def write_pieces(upload: Upload, up: Up | None) -> Iterator[pb.UploadPiece]:
-    axis = _axis(up)  # checked now: gRPC would hide an error raised while it iterates
+def write_pieces(upload: Upload, setup: Setup) -> Iterator[pb.UploadPiece]:
     return (
-        pb.UploadPiece(name=name, data=data[start : start + _PIECE_BYTES], up=axis)
+        pb.UploadPiece(name=name, data=data[start : start + _PIECE_BYTES], **setup.setup)
         for name, data in ((upload.name, upload.data), *upload.side_files.items())
         for start in range(0, len(data) or 1, _PIECE_BYTES)
     )
 
 
-def write_shape(source: Upload | Handle, up: Up | None) -> pb.Shape:
+def write_shape(source: Upload | Handle, setup: Setup) -> pb.Shape:
     if isinstance(source, Handle):
-        return pb.Shape(handle=source.id, up=_axis(up))
+        return pb.Shape(handle=source.id, **setup.setup)
     file = pb.File(name=source.name, data=source.data, side_files=source.side_files)
-    return pb.Shape(file=file, up=_axis(up))
+    return pb.Shape(file=file, **setup.setup)
 
 
-def read_shape(shape: pb.Shape) -> tuple[Source | Handle, str | None]:
-    """The source, which is never a path, and its up axis."""
+def read_setup(message: pb.Shape | pb.UploadPiece) -> Setup:
+    return Setup(**_known(message, Setup))
+
+
+def _known(message: Message, record: type) -> dict[str, Any]:
+    """The fields of a dataclass that are set in a message, with lists for repeated ones."""
+    names = {field.name for field in fields(record)}
+    return {
+        f.name: list(v) if f.is_repeated else v for f, v in message.ListFields() if f.name in names
+    }
+
+
+def read_shape(shape: pb.Shape) -> Source | Handle:
+    """Never a path."""
     match shape.WhichOneof("source"):
         case "file":
             source = Upload(shape.file.name, shape.file.data, dict(shape.file.side_files))
@@ -50,25 +58,28 @@ def read_shape(shape: pb.Shape) -> tuple[Source | Handle, str | None]:
             source = np.array(values).reshape(-1, channels)
         case _:
             raise RequestError("The request holds no file, points or handle.")
-    return source, shape.up or None
+    return source
 
 
 def write_request(shape: pb.Shape, question: str, options: Options) -> pb.ChatRequest:
-    settings = {name: value for name, value in vars(options).items() if name != "up"}
+    settings = {name: value for name, value in vars(options).items() if name not in options.setup}
     settings["history"] = [pb.Exchange(question=q, answer=a) for q, a in options.history]
     return pb.ChatRequest(shape=shape, question=question, **settings)
 
 
 def read_request(request: pb.ChatRequest) -> tuple[Source | Handle, str, Options]:
-    source, up = read_shape(request.shape)
+    source, setup = read_shape(request.shape), read_setup(request.shape).setup
     settings = {f.name: value for f, value in request.ListFields() if hasattr(Options, f.name)}
     settings["history"] = [(turn.question, turn.answer) for turn in request.history]
-    return source, request.question, Options(up=up, **settings)
+    return source, request.question, Options(**setup, **settings)
 
 
 def write_event(event: Delta | Reply) -> pb.ChatEvent:
     if isinstance(event, Reply):
-        return pb.ChatEvent(reply=asdict(event))
+        reply = asdict(event)
+        for grasp in reply["grasps"]:
+            grasp["contacts"] = [{"xyz": point} for point in grasp["contacts"]]
+        return pb.ChatEvent(reply=reply)
     text: dict[str, Any] = {event.part: event.text}
     return pb.ChatEvent(**text)
 
@@ -87,11 +98,24 @@ def read_reply(reply: pb.Reply) -> Reply:
         candidates=[Candidate(c.label, c.probability) for c in reply.candidates],
         tags=list(reply.tags),
         up=reply.up,
-        parts=[Part(part.name, list(part.box)) for part in reply.parts],
+        parts=[_read_part(part) for part in reply.parts],
+        units=reply.units or None,
+        measurements=Measurements(**_known(reply.measurements, Measurements)),
+        grasps=[
+            Grasp([list(point.xyz) for point in g.contacts], list(g.approach), g.width_m, g.score)
+            for g in reply.grasps
+        ],
+        notes=list(reply.notes),
         token_ids=list(reply.token_ids),
         usage=Usage(reply.usage.prompt_tokens, reply.usage.completion_tokens),
         finish_reason=reply.finish_reason,
     )
+
+
+def _read_part(part: pb.Part) -> Part:
+    kind: Any = part.joint.type
+    joint = Joint(kind, list(part.joint.axis), list(part.joint.origin)) if kind else None
+    return Part(part.name, list(part.box), part.score if part.HasField("score") else None, joint)
 
 
 def read_embeddings(embeddings: pb.Embeddings) -> np.ndarray:

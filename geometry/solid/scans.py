@@ -32,7 +32,7 @@ def tidy(xyz: np.ndarray) -> tuple[np.ndarray, float]:
         return xyz, 0.0
     xyz = xyz[np.random.default_rng(0).choice(len(xyz), min(len(xyz), _MOST_POINTS), replace=False)]
     tree = KDTree(xyz, leafsize=48, balanced_tree=False, compact_nodes=False)
-    reach = np.asarray(tree.query(xyz[: _PROBES // 2], [_NEIGHBOURS + 1])[0])
+    reach = np.asarray(tree.query(xyz[: _PROBES // 2], _NEIGHBOURS + 1)[0])[:, -1]
     spacing = float(np.quantile(reach, 0.85)) * math.sqrt(math.pi / _NEIGHBOURS)
     low, high = bounds(xyz)
     side = max(1.5 * spacing, (high - low).max() / 64, 1e-9)

@@ -14,6 +14,7 @@ from .. import shapechat_pb2 as pb
 from .. import wire
 from ..chat import ChatService
 from ..errors import EXPECTED, RequestError, status_of
+from ..messages import Setup
 from .gate import Gate, Ticket
 
 
@@ -36,9 +37,9 @@ class GrpcApi:
     async def Upload(self, pieces: AsyncIterator[pb.UploadPiece], context: Any) -> pb.Handle:
         async with self._admitted(context) as ticket:
             buffers: dict[str, BytesIO] = {}
-            up = None
+            setup = Setup()
             async for piece in pieces:
-                up = up if buffers else piece.up or None
+                setup = setup if buffers else wire.read_setup(piece)
                 is_new = piece.name not in buffers
                 ticket.hold(len(piece.data) + len(piece.name) * is_new, MAX_BYTES)
                 buffers.setdefault(piece.name, BytesIO()).write(piece.data)
@@ -47,12 +48,14 @@ class GrpcApi:
             if not buffers:
                 raise RequestError("The upload holds no file.")
             main, *side_files = ((name, buffer.getvalue()) for name, buffer in buffers.items())
-            handle = await self._service.upload(Upload(*main, dict(side_files)), up)
+            handle = await self._service.upload(Upload(*main, dict(side_files)), setup)
             return pb.Handle(id=handle.id)
 
     async def Embed(self, request: pb.EmbedRequest, context: Any) -> pb.Embeddings:
         async with self._admitted(context):
-            shapes = [wire.read_shape(shape) for shape in request.shapes]
+            shapes = [
+                (wire.read_shape(shape), wire.read_setup(shape).up) for shape in request.shapes
+            ]
             vectors = await self._service.embed(shapes, list(request.texts))
             return pb.Embeddings(vectors=[{"values": vector.tolist()} for vector in vectors])
 

@@ -2,12 +2,12 @@
 
 import asyncio
 import base64
+import dataclasses
 import json
 import time
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import asdict
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -24,6 +24,7 @@ from .gate import Gate, Ticket
 from .openai_request import ChatBody, EmbeddingsBody, FilePart, parse
 
 MAX_BODY_BYTES = 256 * 2**20
+_OBSERVED = [field.name for field in dataclasses.fields(Observation)]
 _FIELDS = {"reasoning": "reasoning", "answer": "content"}
 
 
@@ -121,9 +122,9 @@ class HttpApi:
                     role = {}
             else:
                 raise AssertionError("a stream ends with its reply")
-        fields = asdict(event)
+        fields = dataclasses.asdict(event)
         usage = fields["usage"] | {"total_tokens": sum(fields["usage"].values())}
-        ending = {key: fields[key] for key in ("finish_reason", *Observation.__annotations__)}
+        ending = {key: fields[key] for key in ("finish_reason", *_OBSERVED)}
         if not body.stream:
             message = role | {field: fields[part] for part, field in _FIELDS.items()}
             return (

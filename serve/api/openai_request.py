@@ -73,6 +73,8 @@ class ChatBody(BaseModel):
     labels: list[str] = []
     hint: str | None = None
     up: str | list[float] | None = None
+    units: str | None = None
+    gripper: float | None = None
 
     n: Any = None
     stop: Any = None
@@ -111,6 +113,8 @@ class ChatBody(BaseModel):
             **self.model_dump(
                 include={
                     "up",
+                    "units",
+                    "gripper",
                     "labels",
                     "hint",
                     "max_reasoning_tokens",

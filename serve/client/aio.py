@@ -11,7 +11,7 @@ from ...shapes import Source, Upload, pack
 from ...shapes.frames import Up
 from .. import shapechat_pb2 as pb
 from .. import wire
-from ..messages import Delta, Handle, ModelInfo, Options, Reply, word_list
+from ..messages import Delta, Handle, ModelInfo, Options, Reply, Setup, word_list
 from .connection import Connection, fits
 
 
@@ -37,15 +37,23 @@ class AsyncClient(Connection):
         finally:
             call.cancel()
 
-    async def upload(self, source: Source, *, up: Up | None = None) -> Handle:
-        pieces = wire.write_pieces(await asyncio.to_thread(pack, source), up)
+    async def upload(
+        self,
+        source: Source,
+        *,
+        up: Up | None = None,
+        units: str | None = None,
+        gripper: float | None = None,
+    ) -> Handle:
+        setup = Setup(up=up, units=units, gripper=gripper)
+        pieces = wire.write_pieces(await asyncio.to_thread(pack, source), setup)
         with self._explained():
             return Handle((await self._stub.Upload(pieces, **self._call)).id)
 
     async def embed(
         self, shapes: Sequence[Source | Handle] = (), texts: Sequence[str] = ()
     ) -> np.ndarray:
-        sent = [await self._shape(source, None, len(shapes)) for source in shapes]
+        sent = [await self._shape(source, Setup(), len(shapes)) for source in shapes]
         with self._explained():
             request = pb.EmbedRequest(shapes=sent, texts=word_list("texts", texts))
             return wire.read_embeddings(await self._stub.Embed(request, **self._call))
@@ -66,11 +74,11 @@ class AsyncClient(Connection):
     async def _request(
         self, source: Source | Handle, question: str, options: Options
     ) -> pb.ChatRequest:
-        return wire.write_request(await self._shape(source, options.up), question, options)
+        return wire.write_request(await self._shape(source, options), question, options)
 
-    async def _shape(self, source: Source | Handle, up: Up | None, among: int = 1) -> pb.Shape:
+    async def _shape(self, source: Source | Handle, setup: Setup, among: int = 1) -> pb.Shape:
         if not isinstance(source, Handle | Upload):
             source = await asyncio.to_thread(pack, source)
         if isinstance(source, Handle) or fits(source, among):
-            return wire.write_shape(source, up)
-        return wire.write_shape(await self.upload(source, up=up), None)
+            return wire.write_shape(source, setup)
+        return wire.write_shape(await self.upload(source, **setup.setup), Setup())

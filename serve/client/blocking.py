@@ -10,7 +10,7 @@ from ...shapes import Source, pack
 from ...shapes.frames import Up
 from .. import shapechat_pb2 as pb
 from .. import wire
-from ..messages import Delta, Handle, ModelInfo, Options, Reply, word_list
+from ..messages import Delta, Handle, ModelInfo, Options, Reply, Setup, word_list
 from .connection import Connection, fits
 
 
@@ -39,16 +39,26 @@ class Client(Connection):
         finally:
             call.cancel()
 
-    def upload(self, source: Source, *, up: Up | None = None) -> Handle:
-        """Send an object once, to ask about it many times."""
+    def upload(
+        self,
+        source: Source,
+        *,
+        up: Up | None = None,
+        units: str | None = None,
+        gripper: float | None = None,
+    ) -> Handle:
+        """Send an object once, to ask about it many times. The settings are as in `Options`."""
+        setup = Setup(up=up, units=units, gripper=gripper)
         with self._explained():
-            return Handle(self._stub.Upload(wire.write_pieces(pack(source), up), **self._call).id)
+            return Handle(
+                self._stub.Upload(wire.write_pieces(pack(source), setup), **self._call).id
+            )
 
     def embed(
         self, shapes: Sequence[Source | Handle] = (), texts: Sequence[str] = ()
     ) -> np.ndarray:
         """Unit vectors in one space: a row for each shape, then one for each text."""
-        sent = [self._shape(source, None, len(shapes)) for source in shapes]
+        sent = [self._shape(source, Setup(), len(shapes)) for source in shapes]
         with self._explained():
             request = pb.EmbedRequest(shapes=sent, texts=word_list("texts", texts))
             return wire.read_embeddings(self._stub.Embed(request, **self._call))
@@ -67,10 +77,10 @@ class Client(Connection):
         self.close()
 
     def _request(self, source: Source | Handle, question: str, options: Options) -> pb.ChatRequest:
-        return wire.write_request(self._shape(source, options.up), question, options)
+        return wire.write_request(self._shape(source, options), question, options)
 
-    def _shape(self, source: Source | Handle, up: Up | None, among: int = 1) -> pb.Shape:
+    def _shape(self, source: Source | Handle, setup: Setup, among: int = 1) -> pb.Shape:
         source = source if isinstance(source, Handle) else pack(source)
         if isinstance(source, Handle) or fits(source, among):
-            return wire.write_shape(source, up)
-        return wire.write_shape(self.upload(source, up=up), None)
+            return wire.write_shape(source, setup)
+        return wire.write_shape(self.upload(source, **setup.setup), Setup())

@@ -85,7 +85,16 @@ def test_a_cloud_with_no_volume_gets_an_observation(perception, xyz):
 def test_describe_and_render(perception, meshes, tmp_path, capsys):
     assert main(["describe", str(meshes / "mug.ply"), "--json"]) == 0
     seen = json.loads(capsys.readouterr().out)
-    assert list(seen) == ["candidates", "tags", "up", "parts"]
+    assert list(seen) == [
+        "candidates",
+        "tags",
+        "up",
+        "parts",
+        "units",
+        "measurements",
+        "grasps",
+        "notes",
+    ]
     assert seen["candidates"][0]["label"] == "mug"
     assert main(["render", str(meshes / "mug.ply"), "--out", str(tmp_path / "a.png")]) == 0
     picture = np.asarray(Image.open(tmp_path / "a.png"))

@@ -35,12 +35,12 @@ class FileRenderer(HfRenderer):
             self._perception.warm_up()
 
     def render_messages(self, messages: list[Any], params: Any) -> tuple[list[Any], Any]:
-        config, names = self._shapechat, ("reasoning_effort", "up", "hint")
+        config, names = self._shapechat, ("reasoning_effort", "up", "units", "hint")
         asked = {name: params.chat_template_kwargs.get(name) for name in names}
         try:
             upload, question, options = parse(ChatBody, {"messages": messages, **asked}).request()
             if self._perception:
-                encoding = self._perception.encode(upload, options.up)
+                encoding = self._perception.encode(upload, **options.setup)
                 shape, size = self._perception.observe(encoding, (), options.hint)[1], encoding.size
             else:
                 cloud = load_cloud(upload, config.tower_config.points, up=options.up)
