@@ -112,10 +112,12 @@ class Perception:
     def warm_up(self) -> None:
         """Fetch and load the image model, and compile the loops, before anyone waits on them."""
         corner = {"xyz": 5 * np.eye(4, 3), "faces": [[0, 1, 2], [0, 3, 1], [1, 3, 2], [2, 3, 0]]}
-        self.encode(self.load(corner, "z", "cm"))
-        scan = self.load(5 * np.random.default_rng(0).random((1000, 3)), "z", "cm")
-        find_grasps(scan, measure(scan).center_of_mass, [])
+        scatter = 5 * np.random.default_rng(0).random((1000, 3))
+        mesh, scan = (self.load(source, "z", "cm") for source in (corner, scatter))
+        for cloud in mesh, scan:
+            find_grasps(cloud, measure(cloud).center_of_mass, [])
         if self._tower.view_head:
+            self.encode(mesh)
             self._observer.render(scan, 1)
 
     @torch.inference_mode()

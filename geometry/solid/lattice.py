@@ -16,7 +16,9 @@ _LEAN *= np.sign(np.diag(_LEAN))
 STEPS = 16
 UNREACHED = -1
 #: Less than this depth, in cells, or share of the object's box is the lattice's own roughness.
-_LEAST_DEPTH, _LEAST_SHARE = 1.0, 0.001
+_LEAST_DEPTH, _LEAST_SHARE = 1.5, 0.001
+#: Sheets are a whole vessel if they hold this share of their box, up to this share of its height.
+_ROOMY, _BRIMFUL = 0.08, 0.8
 
 
 class Solid(NamedTuple):
@@ -37,8 +39,8 @@ class Lattice:
     offset: np.ndarray
     shape: tuple[int, int, int]
     cell: np.ndarray
-    #: The nodes within the object's box.
-    within: float
+    #: The object's, [2, 3].
+    box: np.ndarray
 
     @classmethod
     def around(cls, box: np.ndarray, cell: np.ndarray, margin: float) -> "Lattice":
@@ -46,8 +48,7 @@ class Lattice:
         matrix = _LEAN / cell[:, None]
         corners = np.array(list(product(*box.T))) @ matrix
         x, y, z = np.ceil(np.ptp(corners, axis=0) + 2 * margin + 1.37).astype(int).tolist()
-        within = float(np.prod(np.maximum((box[1] - box[0]) / cell, 1)))
-        return cls(matrix, margin + 0.37 - corners.min(axis=0), (x, y, z), cell, within)
+        return cls(matrix, margin + 0.37 - corners.min(axis=0), (x, y, z), cell, box)
 
     @property
     def node_volume(self) -> float:
@@ -76,14 +77,18 @@ class Lattice:
         """What keeps every level positive."""
         return float(np.abs(_LEAN[2, :2]) @ self.shape[:2] * STEPS)
 
-    def pools(self, levels: np.ndarray, heights: np.ndarray) -> tuple[float, int]:
-        """The volume of the nodes under liquid, and the level of the largest pool."""
+    def pools(self, levels: np.ndarray, heights: np.ndarray) -> tuple[float, bool]:
+        """The volume of the nodes under liquid, and whether the largest pool is a vessel's."""
+        size = self.box[1] - self.box[0]
+        within = np.prod(np.maximum(size / self.cell, 1))
         wet = levels > heights
         surfaces, depths = levels[wet], levels[wet] - heights[wet]
         counts = np.bincount(surfaces, minlength=1)
         is_deep = np.bincount(surfaces[depths > _LEAST_DEPTH * STEPS], minlength=len(counts)) > 0
-        counts *= is_deep & (counts > _LEAST_SHARE * self.within)
-        return float(counts.sum()) * self.node_volume, int(counts.argmax())
+        counts *= is_deep & (counts > _LEAST_SHARE * within)
+        brim = self.level_of(self.box[0, 2] + _BRIMFUL * size[2])
+        is_vessel = counts.max() >= _ROOMY * within and counts.argmax() >= brim
+        return float(counts.sum()) * self.node_volume, bool(is_vessel)
 
 
 @compiled

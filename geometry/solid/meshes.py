@@ -10,8 +10,6 @@ from .mending import facets, lids
 _CELLS = 52
 #: With more of its surface in single sheets, or fewer nodes inside, it has no volume to speak of.
 _MOST_SHEETS, _LEAST_NODES = 0.35, 40
-#: A vessel made of sheets that spills below this share of its height has been seen only in part.
-BRIMFUL = 0.8
 
 
 @compiled
@@ -104,10 +102,10 @@ def mesh_solid(xyz: np.ndarray, faces: np.ndarray, box: np.ndarray) -> Solid:
     heights = lattice.heights()
     levels = flood(marks, heights)
     inside, sheets = _material(levels, marks, turns)
-    capacity, level = lattice.pools(levels, heights)
+    capacity, is_vessel = lattice.pools(levels, heights)
     if sheets <= _MOST_SHEETS and (count := np.count_nonzero(inside)) >= _LEAST_NODES:
         return Solid(float(count) * lattice.node_volume, capacity, lattice.centroid(inside))
-    if level < lattice.level_of(box[0, 2] + BRIMFUL * size[2]):
+    if not is_vessel:
         return Solid()
     areas, _, centers = facets(xyz, faces)
     return Solid(None, capacity, areas @ centers / areas.sum())

@@ -8,7 +8,6 @@ from scipy.spatial import KDTree
 
 from ..jit import compiled
 from .lattice import STEPS, UNREACHED, Lattice, Solid, flood
-from .meshes import BRIMFUL
 
 _LEAST_POINTS, _MOST_POINTS = 500, 60_000
 _PROBES, _NEIGHBOURS = 1024, 16
@@ -23,6 +22,8 @@ _LEAST_EXPOSED = 0.7
 _SAG = 0.1
 #: The most that an unscanned underside may be, as a share of the surface that was scanned.
 _MOST_UNDERSIDE = 0.3
+#: In cells, how far behind the balls the surface is sought.
+_SKIN = 2.0
 _FAR = np.float32(1e3)
 
 
@@ -115,28 +116,28 @@ def scan_solid(xyz: np.ndarray, spacing: float, box: np.ndarray) -> Solid:
         if not len(balls):
             return Solid(), is_air
         depths = np.where(is_air, -_FAR, _FAR)
-        levels = _sweep(balls, radii, 1.5, depths, levels)
+        levels = _sweep(balls, radii, _SKIN, depths, levels)
 
         # Balls sag between sparse points and ride on noisy ones. The surface is therefore put at
         # the depth where the points lie on average.
         probes = points[:_PROBES]
         distances, nearest = KDTree(balls, balanced_tree=False).query(probes, 12)
         own = (distances - radii[nearest.clip(max=len(radii) - 1)]).min(axis=1)
-        is_exposed = own <= 3 * np.median(own) + 0.25
+        is_exposed = own <= max(min(3 * np.median(own) + 0.25, _SKIN), own.min())
         surface, scatter = float(own[is_exposed].mean()), float(own[is_exposed].std())
         inside = depths > surface
         behind = _around(depths, probes[is_exposed], 2).max(axis=1)
         backed = np.mean(behind > surface + 2.5 * scatter + 0.05 * spacing / cell)
 
         spills = levels - np.int16((radius + surface) * STEPS)
-        capacity, level = lattice.pools(spills * (~inside & (levels != UNREACHED)), heights)
+        capacity, is_vessel = lattice.pools(spills * (~inside & (levels != UNREACHED)), heights)
         noise = math.sqrt(max((scatter * cell) ** 2 - (_SAG * spacing) ** 2, 0))
         if backed >= _LEAST_BACKED and inside.any():
             volume, center = float(inside.sum()) * lattice.node_volume, lattice.centroid(inside)
             if is_exposed.mean() < _LEAST_EXPOSED:
-                return Solid(None, capacity or None, center, noise), inside
+                return Solid(None, capacity or None, center), inside
             return Solid(volume, capacity, center, noise), inside
-        if level >= lattice.level_of(box[0, 2] + BRIMFUL * size[2]):
+        if is_vessel:
             return Solid(None, capacity, xyz.mean(axis=0), noise), inside
         return Solid(), inside
 

@@ -1,6 +1,6 @@
 """Random Z-up objects, in metres, whose measurements are known exactly."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import trimesh
@@ -151,10 +151,6 @@ def as_points(known, rng, count=16_000, noise=0.0):
 
 def as_scan(known, rng):
     return as_points(known, rng, 100_000, 0.002)
-
-
-def moved(known, matrix):
-    return replace(known, mesh=known.mesh.copy().apply_transform(matrix))
 
 
 def loaded(source, units="m", up="z"):

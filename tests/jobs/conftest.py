@@ -110,13 +110,17 @@ def encoded(monkeypatch):
     """Grows by one for each file that goes through the encoder."""
     from shapechat.serve.perception import Perception
 
-    calls, encode = [], Perception.encode
+    calls = []
 
-    def counted(self, source, *arguments, **options):
-        calls.extend([source] if isinstance(source, Cloud) else [])
-        return encode(self, source, *arguments, **options)
+    def counting(method):
+        def counted(self, source, *arguments, **options):
+            calls.extend([source] if isinstance(source, Cloud) else [])
+            return method(self, source, *arguments, **options)
 
-    monkeypatch.setattr(Perception, "encode", counted)
+        return counted
+
+    for name in "encode", "embed_shape":
+        monkeypatch.setattr(Perception, name, counting(getattr(Perception, name)))
     return calls
 
 

@@ -284,3 +284,13 @@ def test_a_full_disk_gets_one_sentence(name, command, add, out, tiny_model):
         [sys.executable, "-B", "-c", script, *map(str, arguments)], capture_output=True, text=True
     )
     assert done.returncode == 1 and re.fullmatch(r"\S*out.jsonl\S*: File too large.\n", done.stderr)
+
+
+def test_units_and_the_gripper_are_part_of_the_job(run, refused, command, add, lines):
+    add("a.npy")
+    assert run(*command, "--units", "cm").status == 0
+    line = lines()["a.npy"]
+    assert line["units"] == "cm" and 0.002 < max(line["measurements"]["size_m"]) < 0.02
+    assert "gripper" not in line["settings"], "or outputs from before it existed could not resume"
+    refused(run(*command), 'units "cm"')
+    refused(run(*command, "--units", "cm", "--gripper", "0.1"), "gripper")

@@ -46,6 +46,21 @@ def test_a_link_to_an_output_shares_its_lock(out, tmp_path):
         finish(tmp_path / "link")
 
 
+def test_csv_has_the_measurements_and_leaves_the_unknown_empty(run, out, tmp_path):
+    measured = {"size_m": [0.1, 0.2, 0.3], "volume_l": None, "capacity_l": 0.0}
+    parts = [{"name": "lid", "box": [-1, 0, 0, 1, 1, 1], "score": 0.5, "joint": None}]
+    new = {"units": "cm", "measurements": measured, "parts": parts, "notes": ["A.", "B."]}
+    found = [{"file": "a", "answer": ""} | fields for fields in (new, {})]
+    out.write_text("".join(json.dumps(line) + "\n" for line in found))
+    table = tmp_path / "out.csv"
+    assert run("csv", out, "--out", table).status == 0
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        first, old = csv.DictReader(file)
+    names = "units", "height_m", "volume_l", "capacity_l", "notes"
+    assert [first[name] for name in names] == ["cm", "0.3", "", "0.0", "A. B."]
+    assert json.loads(first["parts"]) == parts and not any(old[name] for name in names)
+
+
 def test_csv_keeps_formulas_as_text(run, refused, out, tmp_path):
     formulas = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " \n=1", "\uff1d1"]
     best = [{"label": "=mug", "probability": 0.5}]

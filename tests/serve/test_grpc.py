@@ -60,6 +60,32 @@ def test_the_stream_adds_up_to_the_reply(client, meshes, part):
     assert (reply.finish_reason, len(reply.token_ids)) == ("length", 16)
 
 
+def test_units_and_the_gripper_reach_the_geometry(server, client, meshes):
+    def ask(source=meshes / "mug.ply", **options):
+        return client.ask(source, "What?", max_tokens=1, **options)
+
+    bare, metres, inches = (ask(up="z", units=units) for units in (None, "m", "in"))
+    assert (bare.units, bare.measurements.size_m, bare.grasps) == (None, None, [])
+    assert "--units" in bare.notes[0] and bare.measurements.tipping_degrees
+    assert (metres.units, metres.notes) == ("m", []) and metres.grasps
+    size = np.array(metres.measurements.size_m)
+    assert inches.measurements.size_m == pytest.approx(size * 0.0254, rel=1e-3)
+    assert not ask(up="z", units="m", gripper=0.0005).grasps
+
+    setups = {}, {"units": "m"}, {"units": "m", "gripper": 0.0005}
+    handles = [client.upload(meshes / "mug.ply", up="z", **setup) for setup in setups]
+    assert len(set(handles)) == 3 and ask(handles[1]) == metres
+
+    async def upload():
+        async with AsyncClient(server.grpc) as other:
+            return await other.upload(meshes / "mug.ply", up="z", **setups[2])
+
+    assert asyncio.run(upload()) == handles[2]
+    for source, options in (handles[0], {"units": "m"}), (meshes / "mug.ply", {"gripper": -1}):
+        with pytest.raises(RequestError, match="gripper"):
+            ask(source, **options)
+
+
 def test_concurrent_callers_get_their_own_answers(client, meshes):
     def ask(path):
         return client.ask(path, "What?", **SHORT)

@@ -101,6 +101,24 @@ def test_describe_and_render(perception, meshes, tmp_path, capsys):
     assert np.array_equal(picture[224:, 224:], perception.render(meshes / "mug.ply")[3])
 
 
+def test_absurd_units_are_doubted_unless_the_user_gave_them(perception, meshes):
+    chair = trimesh.load(meshes / "chair.ply")
+    assert observe(perception, saved(chair, "glb", TO_Z_UP["y"])).notes == []
+    huge = saved(chair, "glb", 100 * TO_Z_UP["y"])
+    (note,) = observe(perception, huge, labels=["mug"]).notes
+    assert "this chair is 95 m long" in note and "try cm" in note
+    for units, height in ("m", 95), ("cm", 0.95):
+        seen = perception.observe(perception.encode(huge, units=units))[0]
+        assert (seen.units, seen.notes) == (units, [])
+        assert seen.measurements.size_m[2] == pytest.approx(height, rel=0.01)
+
+
+def test_describe_takes_units_and_a_gripper(meshes, capsys):
+    assert main(["describe", str(meshes / "mug.ply"), "--units", "m", "--gripper", "0.0005"]) == 0
+    fields = dict(line.partition(": ")[::2] for line in capsys.readouterr().out.splitlines())
+    assert 0.1 < float(fields["capacity l"]) < 1 and fields["grasps"] == "none"
+
+
 def test_names_count_only_when_asked_for(tmp_path):
     (folder := tmp_path / "in").mkdir()
     trimesh.creation.box((1, 1, 2)).export(folder / "oldFridge_02.stl")

@@ -47,6 +47,17 @@ def test_a_completion_is_the_grpc_reply(create, about, client, meshes):
     assert (chunks[-1].choices[0].finish_reason, usage.usage) == ("length", completion.usage)
 
 
+def test_the_choice_holds_the_whole_observation(create, about, client, meshes):
+    mug, extra = meshes / "mug.ply", {"up": "z", "units": "m", "gripper": 0.05}
+    reply = asdict(client.ask(mug, "What?", max_tokens=1, **extra))
+    (choice,) = create(about(mug, "What?"), extra_body=extra).choices
+    assert reply["grasps"] and reply["measurements"]["capacity_l"]
+    for name in "units", "measurements", "parts", "grasps", "notes":
+        assert getattr(choice, name) == reply[name]
+    with pytest.raises(openai.BadRequestError, match="units are one of"):
+        create(about(mug, "What?"), extra_body={"units": "ell"})
+
+
 def test_a_new_file_starts_a_new_conversation(create, about, meshes):
     fresh = about(meshes / "chair.ply", "What?")
     first, second = (

@@ -107,13 +107,16 @@ def pcd(encoding):
     return stream.getvalue()
 
 
-def las(xyz=XYZ, rgb=RGB * 257, point_format=2, compress=False):
+def las(xyz=XYZ, rgb=RGB * 257, point_format=2, compress=False, vlrs=(), evlrs=()):
     import laspy
 
     header = laspy.LasHeader(point_format=point_format)
     header.scales, header.offsets = np.full(3, 1e-5), xyz.min(axis=0)
     data, stream = laspy.LasData(header), io.BytesIO()
     data.x, data.y, data.z = xyz.T
+    data.vlrs.extend(vlrs)
+    if evlrs:
+        data.evlrs = laspy.vlrs.vlrlist.VLRList(evlrs)
     if rgb is not None:
         data.red, data.green, data.blue = rgb.T
     data.write(stream, do_compress=compress)
@@ -186,11 +189,11 @@ def dae(up="Z_UP", vertices=BOX.vertices, textured=False, nodes="", scene=None):
     <scene><instance_visual_scene url="#all"/></scene></COLLADA>"""
 
 
-def threemf(objects="", build='<item objectid="2"/>', colors=None, files=None):
+def threemf(objects="", build='<item objectid="2"/>', colors=None, files=None, unit=""):
     vertices = "".join(f'<vertex x="{x}" y="{y}" z="{z}"/>' for x, y, z in BOX.vertices)
     faces = "".join(f'<triangle v1="{a}" v2="{b}" v3="{c}"/>' for a, b, c in BOX.faces)
     colors = colors or '<basematerials id="1"><base displaycolor="#C83C14FF"/></basematerials>'
-    model = f"""<model xmlns="http://schemas.microsoft.com/3dmanufacturing/core/2015/02">
+    model = f"""<model {unit} xmlns="http://schemas.microsoft.com/3dmanufacturing/core/2015/02">
     <resources>{colors}<object id="2" pid="1" pindex="0">
     <mesh><vertices>{vertices}</vertices><triangles>{faces}</triangles></mesh></object>
     {objects}</resources><build>{build}</build></model>"""
