@@ -33,6 +33,8 @@ def doubt_units(kind: str, length_m: float, metres: float) -> str | None:
         return None
     fit, units = min((misfit(length_m / metres * unit), name) for name, unit in METRES.items())
     advice = f"try {units}: {_HOW}" if fit <= math.log(2) else "it may be drawn to no scale"
+    if length_m < (usual or 0):
+        advice = f"unless it is a toy, {advice}"
     return (
         f"By the file's units this {kind} is {length_m:.3g} m long, where about {usual:g} m is "
         f"usual; {advice}."
