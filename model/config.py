@@ -1,5 +1,6 @@
 """Every size and setting of a model, as stored in its `config.json`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -42,6 +43,20 @@ class ViewConfig:
         """Those whose embeddings the checkpoint holds, in order."""
         tags = (word for _, words in self.finer + self.attributes for word in words)
         return [*self.kinds, *self.rejects, *tags]
+
+
+@dataclass(frozen=True)
+class PieceConfig:
+    """The head that names a mesh's pieces."""
+
+    #: Groups of kinds whose parts are alike, by name. The last stands for every other kind.
+    contexts: list[tuple[str, list[str]]]
+    names: Sequence[str] = ("door", "drawer", "lid", "handle", "knob", "button", "wheel", "spout")
+    width: int = 96
+    pair_width: int = 24
+    depth: int = 3
+    #: The least score of a part that is reported.
+    threshold: float = 0.5
 
 
 class TowerConfig(PreTrainedConfig):
@@ -110,6 +125,8 @@ class TowerConfig(PreTrainedConfig):
     labels: list[str] = field(default_factory=list)
     #: Fields of a `ViewConfig`; None for a model that looks at no views.
     view_head: dict[str, Any] | None = None
+    #: Fields of a `PieceConfig`; None for a model that names no pieces.
+    piece_head: dict[str, Any] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.encoder not in ("recon", "pointbert"):

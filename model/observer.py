@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..geometry.joints import to_parts
+from ..geometry.pieces import find_pieces
 from ..geometry.results import Part
 from ..shapes import Cloud
 from ..shapes.frames import TO_Z_UP, tightest_axes
-from ..shapes.geometry import Surfels
+from ..shapes.geometry import Surfels, Triangles
 from .heads.embedding import EmbeddingHead
 from .heads.image_text import ImageTextModel
 from .heads.parts import Votes, count_votes
@@ -82,6 +84,11 @@ class Observer:
 
     def parts(self, cloud: Cloud, evidence: Evidence, votes: Votes | None) -> list[Part]:
         """In the file's frame, surest first, of a cloud that stands upright and has its scene."""
+        if (head := self.tower.piece_head) and isinstance(cloud.scene, Triangles):
+            pieces = find_pieces(cloud.scene, cloud.rotation)
+            chances = self.probabilities(evidence) if self.tower.head else torch.zeros(0)
+            context = chances.to(self.device) @ self._contexts[: len(chances)]
+            return to_parts(head.groups(pieces, context), pieces, cloud) if pieces else []
         if votes is None:
             return []
         config = self.tower.config
@@ -149,6 +156,11 @@ class Observer:
         return _rows(
             self.kinds, self.tower.config.labels, self._head.label_embeddings, self._sentences
         )
+
+    @cached_property
+    def _contexts(self) -> Tensor:
+        assert self.tower.piece_head is not None
+        return self.tower.piece_head.context(self.kinds).to(self.device)
 
     @cached_property
     def _text_encoder(self) -> TextEncoder:

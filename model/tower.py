@@ -8,10 +8,11 @@ from torch import Tensor, nn
 
 from ..shapes import Cloud, Source, load_cloud
 from ..shapes.frames import TO_Z_UP
-from .config import TowerConfig, ViewConfig
+from .config import PieceConfig, TowerConfig, ViewConfig
 from .encoder import Features, PointBertEncoder, ReConEncoder
 from .heads.embedding import EmbeddingHead
 from .heads.parts import PartHead, Votes
+from .heads.pieces import PieceHead
 from .heads.views import ViewHead
 from .projector import Projector, SingleProjector
 
@@ -58,6 +59,7 @@ class PointTower(nn.Module):
         self.head = EmbeddingHead(config) if config.text_encoder else None
         self.up_head = nn.Linear(config.width, len(UP_CHOICES)) if config.finds_up else None
         self.part_head = PartHead(config) if config.parts else None
+        self.piece_head = PieceHead(PieceConfig(**config.piece_head)) if config.piece_head else None
         self.view_head = None
         if config.view_head:
             self.view_head = ViewHead(

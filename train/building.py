@@ -31,6 +31,7 @@ _HEAD_SETTINGS = (
     "temperature",
     "finds_up",
     "parts",
+    "piece_head",
     "reads_confidence",
 )
 

@@ -20,6 +20,7 @@ from .building import first_configs, stage_model
 from .calibrate import calibrate
 from .data.conversations import LabelConversations, RecordConversations
 from .data.labelled import LabelledObjects
+from .data.marked import MarkedMeshes
 from .data.sampler import AugmentingSampler
 from .data.stream import RecordStream
 from .loop import Objective, optimise
@@ -27,6 +28,7 @@ from .memory import check_memory
 from .objectives.encoder import pretraining_objective
 from .objectives.names import names_objective
 from .objectives.parts import parts_objective
+from .objectives.pieces import pieces_objective
 from .objectives.supervised import supervised_objective
 from .parallel import gather_shards, shard_layers
 from .preflight import check_stage
@@ -35,6 +37,7 @@ from .stages import (
     EncoderStage,
     LabelStage,
     PartsStage,
+    PiecesStage,
     RecipeError,
     RecordStage,
     Stage,
@@ -46,7 +49,9 @@ from .view_head import add_view_head
 def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
     """Train the stages that `out` does not hold yet, and return the last one's folder."""
     folders = [corpus / s.corpus if isinstance(s, RecordStage) else None for s in recipe.stages]
-    for folder in set(folders):
+    meshes = {s.name: MarkedMeshes(corpus, s) for s in recipe.stages if isinstance(s, PiecesStage)}
+    used = {f for f, s in zip(folders, recipe.stages, strict=True) if s.name not in meshes}
+    for folder in used:
         shard_splits(folder or corpus, recipe.test_shards)  # before any download
     # accelerate keeps its precision in process-wide state.
     AcceleratorState._reset_state()
@@ -62,17 +67,17 @@ def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
         folder: RecordStream(folder, recipe.subset, recipe.seed, recipe.test_shards)
         if folder
         else LabelledObjects(recipe, corpus, tower.parts)
-        for folder in set(folders)
+        for folder in used
     }
     starts = filter(None, [recipe.start, recipe.decoder, recipe.encoder])
     inputs: dict[str, Any] = {"weights": [model_fingerprint(locate(name)) for name in starts]}
     previous: Path | None = None
     for count, (stage, folder) in enumerate(zip(recipe.stages, folders, strict=True), 1):
-        dataset = datasets[folder]
+        dataset = meshes.get(stage.name) or datasets[folder]
         inputs[f"{stage.name} data"] = dataset.digest
         if isinstance(dataset, LabelledObjects):
             inputs |= {"objects": len(dataset.objects), "labels": dataset.labels}
-        elif isinstance(stage, RecordStage):
+        elif isinstance(stage, RecordStage) and isinstance(dataset, RecordStream):
             inputs[f"{stage.name} records"] = len(dataset)
             steps = stage.steps or math.ceil(stage.epochs * len(dataset) / stage.batch)
             stage = replace(stage, steps=steps, epochs=0)
@@ -110,7 +115,7 @@ def _claim(out: Path, recipe: Recipe, count: int, inputs: dict[str, Any], writes
 def _run_stage(
     recipe: Recipe,
     stage: Stage,
-    dataset: RecordStream | LabelledObjects,
+    dataset: RecordStream | LabelledObjects | MarkedMeshes,
     previous: Path | None,
     out: Path,
     accelerator: Accelerator,
@@ -121,7 +126,10 @@ def _run_stage(
     torch.nn.Module.to(model, accelerator.device)
     if isinstance(stage, ViewsStage):
         add_view_head(model, tokenizer, stage, accelerator.device)
-    if stage.steps:
+    if isinstance(dataset, MarkedMeshes):
+        objective = pieces_objective(model.tower, dataset.examples(recipe.seed, out), dataset.stage)
+        optimise(model, objective, stage, accelerator, recipe.seed, out)
+    elif stage.steps:
         objective = _objective(model, tokenizer, dataset, recipe, stage, accelerator)
         optimise(model, objective, stage, accelerator, recipe.seed, out)
     if isinstance(stage, EncoderStage) and stage.validate and isinstance(dataset, LabelledObjects):

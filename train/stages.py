@@ -20,7 +20,7 @@ class Stage:
     #: The stage's model is written to a folder of this name.
     name: str
     #: "encoder" or "parts" for pretraining; "projectors" for stage 1; "lora", "layers" or "all"
-    #: for stage 2; "views" to add the view head.
+    #: for stage 2; "views" or "pieces" to add that head.
     train: str
     _: KW_ONLY
     #: Samples in a step, over all processes.
@@ -74,6 +74,25 @@ class PartsStage(AugmentedStage):
     shares: list[float] = field(default_factory=lambda: [0.3, 0.45, 0.25])
     #: A seed point this near a box counts as on the part.
     margin: float = 0.012
+
+
+@dataclass(frozen=True, kw_only=True)
+class PiecesStage(Stage):
+    """Gives the model a new piece head, which learns from meshes."""
+
+    #: The folder, within the corpus's or absolute, of the files in `marks.toml`; "" to use none.
+    corpus: str = ""
+    #: How many meshes to generate, and how many stretched copies to cut of each real one.
+    generated: int = 6000
+    variants: int = 6
+    #: Of each batch: real meshes with parts, real ones with none, and generated ones.
+    shares: list[float] = field(default_factory=lambda: [0.3, 0.15, 0.55])
+    #: Added to each feature, and the share of features and of pieces that are hidden.
+    noise: float = 0.2
+    #: Leave out the validation families.
+    validate: bool = False
+    #: Fields of the `PieceConfig`.
+    head: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,6 +196,7 @@ class ViewsStage(AugmentedStage):
 
 
 _KINDS = {
+    PiecesStage: 'train = "pieces"',
     ViewsStage: 'train = "views"',
     EncoderStage: 'train = "encoder"',
     PartsStage: 'train = "parts"',
@@ -188,10 +208,17 @@ _KINDS = {
 def read_stage(table: dict[str, Any]) -> Stage:
     """Another kind's settings may be given, as `extends` gives them, if they ask for nothing."""
     check_choice(
-        "train", train := table.get("train"), "encoder", "parts", "views", *_DECODER_STAGES
+        "train",
+        train := table.get("train"),
+        "encoder",
+        "parts",
+        "pieces",
+        "views",
+        *_DECODER_STAGES,
     )
     kind = RecordStage if table.get("records") else LabelStage
     kind = {"encoder": EncoderStage, "parts": PartsStage, "views": ViewsStage}.get(str(train), kind)
+    kind = PiecesStage if train == "pieces" else kind
     owners = {each.name: owner for owner in (*_KINDS, kind) for each in fields(owner)}
     foreign = {name for name in table if owners.get(name, kind) is not kind}
     for name in sorted(filter(table.get, foreign)):
