@@ -1,11 +1,10 @@
-"""How well a model finds parts and joints: `python -m bench.parts SOURCES`.
+"""How well a model finds parts and joints: `python -m bench.parts [SOURCES]`.
 
-SOURCES holds the files that train/marks.toml lists.
+SOURCES holds the files that train/marks.toml lists. Without it, those are left out.
 """
 
 import argparse
 import json
-import zlib
 from collections import defaultdict
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from shapechat.corpus.marked import TEST_AUTHORS, UNSURE, MarkedMesh, moved, read_marks
+from shapechat.corpus.splits import part_split
 from shapechat.corpus.synthetic.meshes import generate_marked
 from shapechat.geometry.joints import Group, to_parts
 from shapechat.geometry.pieces import find_pieces, overlap, padded, shared_volume, volume
@@ -99,7 +99,7 @@ def source_marked():
     """Test families' meshes in the data folder, with the parts that their authors named."""
     folder, turn = corpus_folder().with_name("objects"), TO_Z_UP["y"]
     for row in map(json.loads, (folder / "index.jsonl").read_text().splitlines()):
-        held = row["author"] in TEST_AUTHORS or zlib.crc32(row["family"].encode()) % 5 == 0
+        held = row["author"] in TEST_AUTHORS or part_split(row["family"]) == "test"
         parts = []
         for part in row.get("parts") or () if held and row["split"] == "validation" else ():
             box = np.sort(np.reshape(part["box"], (2, 3)) @ turn.T, axis=0).ravel().tolist()
@@ -147,14 +147,14 @@ def answers(observer, marked):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sources", type=Path)
+    parser.add_argument("sources", type=Path, nargs="?")
     parser.add_argument("--model")
     parser.add_argument("--split", choices=["validation", "test"], default="test")
     parser.add_argument("--generated", type=int, default=124)
     given = parser.parse_args()
     folder, cpu = locate(given.model), torch.device("cpu")
     observer = Observer(load_tower(folder, read_config(folder)), cpu, resolve_dtype("auto", cpu))
-    marks = [each for each in read_marks(MARKS) if each.split == given.split]
+    marks = [each for each in read_marks(MARKS) if given.sources and each.split == given.split]
     real = [answers(observer, each.load(given.sources)) for each in marks]
     made = generate_marked(given.generated, _UNSEEN_SEED)
     sets = {

@@ -1,7 +1,6 @@
 """Meshes whose parts are all marked, for training and scoring the piece head."""
 
 import tomllib
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from ..shapes.load import to_cloud
 from ..shapes.readers import read
 from ..shapes.render.scene import to_scene
 from .objects import CorpusError
+from .splits import part_split
 
 #: The name of a box within which the marks say nothing.
 UNSURE = "unsure"
@@ -49,7 +49,7 @@ class Marks:
     kind: str
     family: str
     author: str
-    #: Each is a name and six `STEPS`, then for a known joint its type, axis and any origin.
+    #: Each is a name and six `STEPS`, then for a known joint its type and axis.
     parts: list[list[Any]]
     unplaced: tuple[str, ...] = ()
     #: How its catalogue shows it: a rotation's nine numbers, and the size that it is stretched to.
@@ -60,8 +60,7 @@ class Marks:
     @property
     def split(self) -> str:
         """The test split has `part_test_families`, and whole authors besides."""
-        fifth = 0 if self.author in TEST_AUTHORS else zlib.crc32(self.family.encode()) % 5
-        return {0: "test", 1: "validation"}.get(fifth, "train")
+        return "test" if self.author in TEST_AUTHORS else part_split(self.family)
 
     def locate(self, sources: Path) -> Path:
         if not (sources / self.file).is_file():
@@ -74,7 +73,7 @@ class Marks:
             mesh = read(borrow(path))
         assert isinstance(mesh, Mesh)
         mesh = moved(mesh, TO_Z_UP[self.up] @ np.reshape(self.turn or np.eye(3), (3, 3)))
-        bounds = _bounds(mesh)
+        bounds = to_cloud(mesh, 64, "z", 0).bounds
         if self.size:
             stretch = self.size / np.ptp(bounds, axis=0).clip(min=1e-9)
             mesh, bounds = moved(mesh, np.diag(stretch)), bounds * stretch
@@ -95,19 +94,8 @@ def moved(mesh: Mesh, matrix: np.ndarray) -> Mesh:
     return Mesh(primitives)
 
 
-def _bounds(mesh: Mesh) -> np.ndarray:
-    return to_cloud(mesh, 64, "z", 0).bounds
-
-
-def _part(bounds: np.ndarray, name: str, box: list[int], *joint: Any) -> Part:
-    def placed(steps: list[int]) -> list[float]:
-        shares = np.reshape(steps, (-1, 3)) / STEPS
-        return (bounds[0] + shares * np.ptp(bounds, axis=0)).ravel().tolist()
-
-    if not joint:
-        return Part(name, placed(box))
-    kind, axis, *origin = joint
-    direction = np.eye(3)["xyz".index(axis)].tolist()
-    return Part(
-        name, placed(box), joint=Joint(kind, direction, placed(origin[0]) if origin else [])
-    )
+def _part(bounds: np.ndarray, name: str, steps: list[int], *motion: Any) -> Part:
+    """The marks give no joint an origin."""
+    box = bounds[0] + np.reshape(steps, (2, 3)) / STEPS * np.ptp(bounds, axis=0)
+    joint = Joint(motion[0], np.eye(3)["xyz".index(motion[1])].tolist(), []) if motion else None
+    return Part(name, box.ravel().tolist(), joint=joint)

@@ -53,6 +53,10 @@ def assign_splits(families: Sequence[str], wishes: Sequence[str | None], seed: i
     return [chosen.get(family, "train") for family in families]
 
 
+def part_split(family: str) -> str:
+    return {0: "test", 1: "validation"}.get(zlib.crc32(family.encode()) % 5, "train")
+
+
 def part_test_families(objects: Iterable[CorpusObject]) -> set[str]:
     """About a fifth of the families that have parts, chosen by name alone."""
-    return {o.family for o in objects if o.parts and zlib.crc32(o.family.encode()) % 5 == 0}
+    return {o.family for o in objects if o.parts and part_split(o.family) == "test"}

@@ -118,9 +118,8 @@ def _lid(box: np.ndarray, main: int, pieces: Pieces) -> _Motion:
     centre, extent = box.mean(0), box[1] - box[0] + 1e-9
     wide, whole = extent[:2].max(), np.ptp(pieces.bounds, axis=0)
     if extent[:2].min() > 0.85 * wide and roundness(pieces)[main, 2] < 0.07:
-        is_cap = (
-            extent[2] > 0.45 * wide or pieces.means[main, FACING][2] > 0.45 < extent[2] / wide * 3
-        )
+        is_flat = pieces.means[main, FACING][2] > 0.3
+        is_cap = extent[2] > (0.15 if is_flat else 0.45) * wide
         return "revolute" if is_cap else "prismatic", _Z, centre
     lengths, directions = np.linalg.eigh(spread(pieces)[main])
     tilt, behind = abs(directions[:2, 0]), pieces.bounds.mean(0) - centre

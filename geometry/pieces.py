@@ -10,13 +10,13 @@ import numpy as np
 
 from ..shapes.geometry import Triangles
 from ..shapes.render import raster
+from .jit import compiled
 from .pieces_graph import (
     COLOR,
     CREASE,
     JUNCTION,
     OUTGROWTH,
     Surface,
-    compiled,
     components,
     outgrowths,
     paints,
@@ -133,7 +133,7 @@ def _seen(mesh: Triangles, surface: Surface, patch: np.ndarray, count: int) -> n
     plain = mesh._replace(faces=surface.faces, material=np.zeros_like(patch), materials=opaque)
     seen = np.empty((count, len(SIDES)))
     for column, side in enumerate(SIDES):
-        down = np.float32([0, 1, 0] if side[2] else [0, 0, -1])
+        down = np.array([0, 1, 0] if side[2] else [0, 0, -1], np.float32)
         camera = np.stack([np.cross(down, -side), down, -side])
         flat, scale = raster.project(surface.vertices, camera, _PIXELS, 0.99)
         shown = raster.rasterise(plain, flat, _PIXELS)[1][0]
@@ -149,14 +149,14 @@ def _choose(
     And which cuts give each piece.
     """
     numbers = groups + np.cumsum([0, *groups.max(1)[:-1] + 1])[:, None]
-    count, index = numbers.max() + 1, np.arange(len(areas))
+    count = numbers.max() + 1
     # Groups with the same patches have the same sum of these.
     marks = np.random.default_rng(0).integers(1 << 36, size=len(areas))
     boxes, sums = _gather(numbers, count, boxes, np.column_stack([areas, seen, marks]))
     _, first, same = np.unique(sums[:, 2], return_index=True, return_inverse=True)
     cuts, solid = np.zeros((len(first), len(CUTS)), bool), np.empty(count, int)
     for column, row in enumerate(numbers):
-        cuts[same[row], column], solid[row] = True, numbers[1, index]
+        cuts[same[row], column], solid[row] = True, numbers[1]
     area, shows, boxes = sums[first, 0], sums[first, 1], padded(boxes, size)
     whole = cuts[:, :2].any(1)
     worth = np.where(whole, 12 * (shows + 0.04 * area), shows)

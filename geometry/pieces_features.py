@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .jit import compiled
 from .pieces import FACING, MM, MN, NN, NORMAL, PAINT, PN, POSITION, PP, Pieces, padded, volume
-from .pieces_graph import compiled
 
 #: The last features of a piece, and the last relations, tell how the mesh was put together.
 FEATURES, BUILD_FEATURES, RELATIONS, BUILD_RELATIONS = 79, 8, 20, 2

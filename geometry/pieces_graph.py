@@ -4,16 +4,15 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ..shapes.geometry import Triangles
 from ..shapes.render.raster import _texel as texel
+from .jit import compiled
 
 #: Why two triangles that share an edge lie in different patches: more than two meet there, the
 #: colour changes, the surface folds inwards, or one of them sticks out of a round body.
 JUNCTION, COLOR, CREASE, OUTGROWTH = 1, 2, 4, 8
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
 #: Corners are welded on a grid of this many cells to the unit. Three indices fill a 64-bit key.
 _WELD_CELLS, _REACH = 1 << 17, 4
 #: A crease turns by the first angle, or by the second within a radius, as a fillet does.
@@ -181,7 +180,7 @@ def paints(mesh: Triangles, source: np.ndarray) -> np.ndarray:
                 paint[i, k] *= (colors[a, k] + colors[b, k] + colors[c, k]) / 3
             paint[i, 4] = _PATTERN_STEP / 2
         if m["width"]:
-            at = texel(uv, uv_faces, m, face, np.float32(1 / 3), np.float32(1 / 3))
+            at = texel(uv, uv_faces, m, face, 1 / 3, 1 / 3)
             for k in range(3):
                 paint[i, k] *= mesh.texels[at, k] / 255
             paint[i, 4] = _PATTERN_STEP

@@ -56,7 +56,7 @@ class PieceConfig:
     pair_width: int = 24
     depth: int = 3
     #: The least score of a part that is reported.
-    threshold: float = 0.5
+    threshold: float = 0.6
 
 
 class TowerConfig(PreTrainedConfig):

@@ -83,16 +83,23 @@ class PiecesStage(Stage):
     #: The folder, within the corpus's or absolute, of the files in `marks.toml`; "" to use none.
     corpus: str = ""
     #: How many meshes to generate, and how many stretched copies to cut of each real one.
-    generated: int = 6000
-    variants: int = 6
+    generated: int = 7000
+    variants: int = 9
     #: Of each batch: real meshes with parts, real ones with none, and generated ones.
-    shares: list[float] = field(default_factory=lambda: [0.3, 0.15, 0.55])
+    shares: list[float] = field(default_factory=lambda: [0.3, 0.2, 0.5])
     #: Added to each feature, and the share of features and of pieces that are hidden.
-    noise: float = 0.2
+    noise: float = 0.25
     #: Leave out the validation families.
     validate: bool = False
     #: Fields of the `PieceConfig`.
     head: dict[str, Any] = field(default_factory=dict)
+
+    def _problems(self) -> dict[str, Any]:
+        return super()._problems() | {
+            "needs a corpus or generated meshes": not self.corpus and self.generated < 1,
+            "needs three positive shares": len(self.shares) != 3 or min(self.shares) <= 0,
+            "needs a noise of at least 0 and under 1": not 0 <= self.noise < 1,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)

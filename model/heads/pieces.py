@@ -14,6 +14,8 @@ from ..config import PieceConfig
 from ..layers import mlp
 
 _HEADS = 4
+#: An object with up to so many pieces is read several times, each without a share of the features.
+_READINGS, _FEW_PIECES = 4, 80
 
 
 class PieceBatch(NamedTuple):
@@ -87,8 +89,13 @@ class PieceHead(nn.Module):
     def groups(self, pieces: Pieces, context: Tensor) -> list[Group]:
         """One object's parts, surest first."""
         features, layout = describe(pieces)
-        names, links = self(PieceBatch.of([(features, layout)], context[None]))
-        chances, links = names[0].softmax(-1)[:, 1:], links[0].sigmoid()
+        readings = [features]
+        if len(features) <= _FEW_PIECES:
+            kept = np.arange(FEATURES) % _READINGS != np.arange(_READINGS)[:, None]
+            readings = [features * row / row.mean() for row in kept]
+        contexts = context.expand(len(readings), -1)
+        names, links = self(PieceBatch.of([(each, layout) for each in readings], contexts))
+        chances, links = names.softmax(-1).mean(0)[:, 1:], links.sigmoid().mean(0)
         return gather(self.config, layout.boxes, chances.cpu().numpy(), links.cpu().numpy())
 
 
@@ -104,7 +111,7 @@ def gather(
     found, weights, free = [], prominence(boxes), np.ones(len(boxes), bool)
     np.fill_diagonal(links, 1)
     for seed in np.argsort(-chances.max(1), kind="stable"):
-        name = chances[seed].argmax()
+        name = int(chances[seed].argmax())
         if not free[seed] or chances[seed, name] < config.threshold:
             continue
         votes = weights * chances[:, name] * free * (links[seed] > 0.5)

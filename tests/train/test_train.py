@@ -159,7 +159,7 @@ def test_the_packaged_recipe_runs_on_a_folder_of_meshes(meshes, tiny_decoder, ti
     assert main([*map(str, build), "--points", "512"]) == 0
     plan = read_recipe("default")
     small, tiny = {"steps": 2, "batch": 4}, {"pool": 8, "lora": {"r": 2}}
-    tiny["image_model"] = str(tmp_path / "images")
+    tiny |= {"image_model": str(tmp_path / "images"), "corpus": "", "generated": 8}
     plan = replace(
         plan,
         decoder=str(tiny_decoder),

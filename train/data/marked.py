@@ -52,7 +52,7 @@ class MarkedMeshes:
     def _cut(self, seed: int) -> Iterator[Example]:
         rng = np.random.default_rng(seed)
         for marks in self._marks:
-            copies = self.stage.variants if marks.parts else 2
+            copies = self.stage.variants if marks.parts else min(self.stage.variants, 3)
             yield from _examples(marks.load(self._sources), marks.split, copies, rng)
         for marked in generate_marked(self.stage.generated, seed):
             yield from _examples(marked, "generated", 1, rng)

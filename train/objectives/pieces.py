@@ -66,8 +66,8 @@ def pieces_objective(tower: PointTower, examples: list[Example], stage: PiecesSt
             count = max(1, min(alike, _PAIRS // most**2))
             rows, chosen = chosen[:count], chosen[count:]
             batch = PieceBatch.of([lessons[row].described for row in rows], contexts[rows])
-            logits = head(_disturbed(batch, stage.noise))
-            yield "pieces", _loss(*logits, [lessons[row] for row in rows]) / stage.batch
+            names, links = head(_disturbed(batch, stage.noise))
+            yield "pieces", _loss(names, links, [lessons[row] for row in rows]) / stage.batch
 
     return objective
 
@@ -104,13 +104,15 @@ def _disturbed(batch: PieceBatch, noise: float) -> PieceBatch:
     features, relations, contexts, padding = batch
     draws = torch.rand(5, len(features), 1, device=features.device)
     shared = features[:, :1]
-    features = features + noise * (0.7 * torch.randn_like(features) + torch.randn_like(shared))
-    features *= torch.rand_like(shared) > noise
+    features = features + noise * (
+        0.6 * torch.randn_like(features) + 0.8 * torch.randn_like(shared)
+    )
+    features *= (torch.rand_like(shared) > noise) / (1 - noise)
     features[..., COLOR_FEATURES] *= (draws[0] > 0.3)[..., None]
     features[..., -BUILD_FEATURES:] *= (built := draws[1] > 0.25)[..., None]
     relations[..., -BUILD_RELATIONS:] *= built[..., None, None]
     # Pieces that the others cannot see. The first, which shows most, always stays.
-    padding = padding | (torch.rand_like(features[..., 0]) < draws[4] * 1.5 * noise)
+    padding = padding | (torch.rand_like(features[..., 0]) < draws[4] * noise)
     padding[:, 0] = False
     trust = (draws[2] * 2.2 - 0.3).clamp(0, 1)
     guess = (4 * torch.randn_like(contexts)).softmax(-1) * (draws[3] > 0.2)
