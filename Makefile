@@ -11,7 +11,7 @@ VLLM_PINS := tests/serve/vllm_cpu/constraints.txt
 FREEZE := -m pip freeze --exclude-editable \
 	| grep -viE '^(torch|triton|nvidia.*|cuda.*|sympy|mpmath|networkx|setuptools)=='
 
-.PHONY: demo test test-vllm lint proto vllm-cpu constraints soak
+.PHONY: demo test test-vllm lint proto vllm-cpu constraints soak model
 .PHONY: bench-kernels bench-serve bench-accuracy bench-grasps bench-jobs bench-training
 
 demo: .venv/installed
@@ -21,7 +21,8 @@ test: .venv/installed-test
 	$(BIN)/pytest $(ARGS)
 
 test-vllm: vllm-cpu
-	$(VLLM_BIN)/pytest tests/model tests/serve tests/jobs/test_cluster.py $(ARGS)
+	$(VLLM_BIN)/pytest tests/model tests/serve tests/jobs/test_cluster.py \
+		--ignore tests/serve/test_observation.py $(ARGS)
 
 lint: vllm-cpu
 	$(VLLM_BIN)/ruff check .
@@ -38,6 +39,19 @@ constraints:
 	$(BIN)/python $(FREEZE) > constraints.txt
 	$(VLLM_BIN)/python $(FREEZE) > $(VLLM_PINS)
 
+# The packaged model, from nothing. LABELLED is a corpus of labelled clouds.
+RUN := runs/model
+model: $(RUN)/corpus/conversations
+	ln -sf $(abspath $(or $(LABELLED),$(error Give LABELLED=FOLDER)))/*.* $(RUN)/corpus/
+	$(BIN)/shapechat train default --corpus $(RUN)/corpus --out $(RUN)/run
+
+$(RUN)/corpus/conversations: | .venv/installed
+	data/fetch.sh $(RUN)/corpus/meshes
+	rm -rf $(RUN)/listed
+	$(BIN)/shapechat corpus import listing $(RUN)/corpus/meshes data/conversations/*.jsonl \
+		--view-size 512 --out $(RUN)/listed
+	$(BIN)/shapechat corpus compose $(RUN)/listed --out $@
+
 soak: .venv/installed-test
 	SHAPECHAT_SOAK=1 $(BIN)/pytest -s tests/serve/test_soak.py -k long
 
@@ -49,10 +63,9 @@ bench-serve: .venv/installed-bench
 
 bench-accuracy: .venv/installed-bench
 	$(BIN)/python -m bench.naming $(ARGS)
-	$(BIN)/python -m bench.accuracy $(ARGS)
 	$(BIN)/python -m bench.measurements
 	$(BIN)/python -m bench.parts $(ARGS)
-	$(BIN)/python -m bench.conversation $(ARGS)
+	$(BIN)/python -m bench.questions $(ARGS)
 
 bench-grasps: .venv/installed-bench
 	$(BIN)/python -m bench.grasps $(ARGS)

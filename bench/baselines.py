@@ -33,7 +33,10 @@ def grouping(ours):
 
 
 class Generate:
-    """`transformers.generate` on the merged model, with file decoding included."""
+    """`transformers.generate` on the merged model, with file decoding included.
+
+    It runs no image model and tells the size alone, so ours does more for a model that has them.
+    """
 
     def __init__(self, source, dtype):
         self.model = ShapeChatModel.from_pretrained(source, dtype=dtype, device_map=pick_device())

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -28,12 +27,6 @@ def objects(split):
         found = [item for item in found if item.shard in recipe.validation_shards]
     shuffled = [found[index] for index in np.random.default_rng(0).permutation(len(found))]
     return list({item.family: item for item in shuffled}.values())
-
-
-def common_labels():
-    """Those with five or more training families."""
-    counts = Counter(item.label for item in objects("train"))
-    return {label for label, count in counts.items() if count >= 5}
 
 
 def source(item):

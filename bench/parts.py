@@ -14,8 +14,8 @@ from scipy.optimize import linear_sum_assignment
 from shapechat.corpus.marked import TEST_AUTHORS, UNSURE, MarkedMesh, moved, read_marks
 from shapechat.corpus.splits import part_split
 from shapechat.corpus.synthetic.meshes import generate_marked
-from shapechat.geometry.joints import Group, to_parts
-from shapechat.geometry.pieces import find_pieces, overlap, padded, shared_volume, volume
+from shapechat.geometry.parts.joints import Group, to_parts
+from shapechat.geometry.parts.pieces import find_pieces, overlap, padded, shared_volume, volume
 from shapechat.geometry.results import Joint, Part
 from shapechat.model.checkpoint import load_tower, locate, read_config, resolve_dtype
 from shapechat.model.config import PieceConfig

@@ -1,7 +1,8 @@
 """Stage 2's speed, beside a plain transformers and peft loop: `python -m bench.training`.
 
-Both train the same LoRA matrices and projectors on the same records, in bfloat16. The records are
-short ones from templates, and each run's first step is not timed.
+Both train the same LoRA matrices and projectors on the same records, in bfloat16, on the
+small experiment's decoder. The records are short ones from `corpus compose`, and each run's first
+step is not timed.
 """
 
 import argparse
@@ -14,18 +15,19 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from peft import LoraConfig, get_peft_model
-from shapechat.corpus.templates.copy import compose_corpus
-from shapechat.model.checkpoint import load_tokenizer, locate
-from shapechat.model.modeling import ShapeChatModel
+from shapechat.corpus.compose import compose_corpus
+from shapechat.model.checkpoint import locate, tokenizer_with_point
+from shapechat.model.modeling import new_model
 from shapechat.model.prompt import PromptBuilder
 from shapechat.model.tower import model_input
-from shapechat.train.building import stage_model
-from shapechat.train.data.conversations import RecordConversations
+from shapechat.train.building import first_configs, stage_model
+from shapechat.train.data.conversations import Conversation, RecordConversations
+from shapechat.train.data.perceiver import Perceiver
 from shapechat.train.data.stream import RecordStream
 from shapechat.train.loop import optimise
 from shapechat.train.objectives.language import conversation_prompt
 from shapechat.train.objectives.supervised import supervised_objective
-from shapechat.train.recipe import read_recipe
+from shapechat.train.recipe import Recipe, read_recipe
 from torch.nn.utils.rnn import pad_sequence
 
 from .objects import corpus_folder
@@ -36,7 +38,9 @@ LORA = {"r": 16, "lora_alpha": 32}
 def ours(recipe, stage, stream, accelerator, folder):
     model, tokenizer = stage_model(recipe, stage, None)
     torch.nn.Module.to(model, accelerator.device)
-    source = RecordConversations(model.tower, stream, recipe, stage, accelerator)
+    source = RecordConversations(
+        Perceiver(model, recipe, accelerator, folder), stream, recipe, stage, accelerator
+    )
     objective, starts = supervised_objective(model, tokenizer, source, stage, accelerator), []
 
     def timed(step, rng):
@@ -49,13 +53,14 @@ def ours(recipe, stage, stream, accelerator, folder):
 
 def plain(recipe, stage, stream, accelerator, folder):
     """Padded batches, logits for every position, and the frozen encoder run at every step."""
-    model = ShapeChatModel.from_pretrained(dtype=torch.bfloat16).requires_grad_(False)
+    model = new_model(recipe.decoder, first_configs(recipe)[1]).requires_grad_(False)
+    model.language_model.to(torch.bfloat16)
     model.language_model = get_peft_model(
         model.language_model, LoraConfig(**LORA, target_modules="all-linear")
     )
     model.tower.projector.requires_grad_(True)
     torch.nn.Module.to(model, accelerator.device)
-    prompts = PromptBuilder(load_tokenizer(locate(None)), model.config)
+    prompts = PromptBuilder(tokenizer_with_point(locate(recipe.decoder)), model.config)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer, starts = torch.optim.AdamW(trained, stage.learning_rate), []
     for step in range(stage.steps):
@@ -69,7 +74,7 @@ def plain(recipe, stage, stream, accelerator, folder):
             for each, style in zip(some, styles[first:], strict=False):
                 source = each.clouds.load(each.item).source
                 size = np.ptp(source["xyz"], axis=0).tolist()
-                rows.append(conversation_prompt(prompts, each.turns, style, size))
+                rows.append(conversation_prompt(prompts, Conversation(each.turns, style, size)))
                 clouds.append(model_input(source, model.tower.config))
             ids, is_reply, mask = (
                 pad_sequence([torch.tensor(row) for row in column], batch_first=True)
@@ -89,7 +94,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=6)
     parser.add_argument("--micro-batch", type=int, nargs="+", default=[4, 16])
-    arguments, recipe = parser.parse_args(), read_recipe("finetune")
+    arguments, stages = parser.parse_args(), read_recipe("finetune").stages
+    decoder = read_recipe("experiment").decoder
+    recipe = Recipe(stages, decoder, {"view_tokens": 0}, encoder="default")
     accelerator = Accelerator(mixed_precision="bf16")
     with tempfile.TemporaryDirectory() as scratch:
         corpus, held = Path(scratch, "corpus"), read_recipe("default").test_shards
@@ -101,6 +108,9 @@ def main():
                 "batch": 16,
                 "micro_batch": size,
                 "lora": LORA,
+                "projector_rate": 0.05,
+                "together": 1,
+                "int8": False,
             }
             stage = replace(recipe.stages[0], epochs=0, **settings)
             for run in ours, plain:

@@ -51,7 +51,7 @@ def ask(arguments: Namespace) -> None:
             if event.finish_reason == "length":
                 print("The reply was cut short at its token limit.", file=sys.stderr)
 
-    with open_service(arguments) as service:
+    with open_service(arguments, warm=False) as service:
         asyncio.run(converse(service))
 
 

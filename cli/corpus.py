@@ -53,6 +53,7 @@ _add("--cache", type=Path, metavar="FILE", help="for replies (default: CORPUS/re
 SEED.add_argument("--seed", type=number(int, 0), default=0)
 _NEW.add_argument("--out", type=Path, required=True, metavar="CORPUS", help="a new folder")
 _NEW.add_argument("--points", type=number(int, 64, 10**6), default=10_000, help="default: 10000")
+_NEW.add_argument("--view-size", type=number(int, 16, 1024), default=224, help="default: 224")
 _NEW.add_argument("--no-views", action="store_false", dest="views", help="keep no pictures")
 
 
@@ -83,7 +84,9 @@ def _build(arguments: Namespace, find: Callable[[], "Dataset"]) -> None:
     from ..corpus.splits import SPLITS
 
     check_new(arguments.out)
-    built = build_corpus(find(), arguments.out, **picked(arguments, "points", "seed", "views"))
+    built = build_corpus(
+        find(), arguments.out, **picked(arguments, "points", "seed", "views", "view_size")
+    )
     for line in built.skipped[:_MOST_LINES]:
         print(line, file=sys.stderr)
     if (more := len(built.skipped) - _MOST_LINES) > 0:
@@ -122,9 +125,16 @@ def gapartnet(arguments: Namespace) -> None:
     _build(arguments, lambda: gapartnet_dataset(arguments.folder))
 
 
+def listing(arguments: Namespace) -> None:
+    """JSON Lines that list 3D files with their conversations."""
+    from ..corpus.importers.listing import listing_dataset
+
+    _build(arguments, lambda: listing_dataset(arguments.folder, arguments.jsonl))
+
+
 def compose(arguments: Namespace) -> None:
-    """Copy a labelled corpus into splits, with records written from templates."""
-    from ..corpus.templates.copy import compose_corpus
+    """Copy a labelled corpus into splits, with records of names and measurements."""
+    from ..corpus.compose import compose_corpus
 
     settings = picked(arguments, "test_shards", "generated", "seed")
     counts = compose_corpus(arguments.corpus, arguments.out, **settings)
@@ -207,6 +217,9 @@ def register(commands: Commands) -> None:
     add("clouds", type=Path, help="a folder of UID.ply or UID.pt")
     add("captions", type=Path, help="such as Cap3D_automated_Objaverse.csv")
     importers.add(gapartnet, _NEW, SEED)("folder", type=Path)
+    add = importers.add(listing, _NEW, SEED)
+    add("folder", type=Path, help="holds the files")
+    add("jsonl", type=Path, nargs="+")
 
     add = corpus.add(annotate, ENDPOINT)
     add("corpus", type=Path)

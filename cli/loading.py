@@ -40,12 +40,14 @@ def heavy_imports() -> Iterator[None]:
         atexit.register(gc.unfreeze)  # or extension modules report their objects as leaks
 
 
-def open_service(arguments: Namespace) -> "closing[ChatService]":
+def open_service(arguments: Namespace, warm: bool = True) -> "closing[ChatService]":
     with heavy_imports():
         from ..serve.chat import ChatService
 
     engine = picked(arguments, "engine", "dtype")
-    return closing(ChatService(arguments.model, **engine, settings=arguments.engine_settings))
+    return closing(
+        ChatService(arguments.model, **engine, settings=arguments.engine_settings, warm=warm)
+    )
 
 
 def open_perception(arguments: Namespace) -> "Perception":

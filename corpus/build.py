@@ -48,11 +48,23 @@ class Built:
 
 
 def build_corpus(
-    dataset: Dataset, out: Path, *, points: int, seed: int = 0, views: bool = True
+    dataset: Dataset,
+    out: Path,
+    *,
+    points: int,
+    seed: int = 0,
+    views: bool = True,
+    view_size: int = 224,
 ) -> Built:
     skipped = list(dataset.skipped)
     with new_folder(out) as draft, tempfile.TemporaryDirectory(dir=draft) as scratch:
-        read = partial(ShapeFile.sample, count=points, seed=seed, corpus=draft if views else None)
+        read = partial(
+            ShapeFile.sample,
+            count=points,
+            seed=seed,
+            corpus=draft if views else None,
+            side=view_size,
+        )
         signatures = _sample_all(dataset.files, spool := Path(scratch), read, skipped)
         if not signatures:
             raise CorpusError(f"No object could be read. {' '.join(skipped[:1])}".strip())

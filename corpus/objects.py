@@ -7,6 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..geometry.results import Measurements
+from ..shapes.units import METRES
+
+MEASURED = ("volume_l", "capacity_l", "tipping_degrees")
 JOINTS = ("revolute", "prismatic", "fixed")
 _XYZ_SCALE = 32767
 
@@ -60,6 +64,10 @@ class CorpusObject:
     has_color: bool = True
     #: The x, y and z extent with Z up, in the file's units.
     size: list[float] | None = None
+    #: "m", "cm", "mm" or "in", if they are known.
+    units: str | None = None
+    #: Of the whole file, by name: `volume_l`, `capacity_l`, `tipping_degrees`, `grasp_width_m`.
+    measured: dict[str, float] | None = None
     shard: str = ""
     #: The line's other fields, such as an author or a licence.
     extra: dict[str, Any] = field(default_factory=dict)
@@ -87,10 +95,26 @@ class CorpusObject:
             xyz = xyz * (max(self.size) / np.ptp(xyz, axis=0).max())
         return {"xyz": xyz, "rgb": rgb} if self.has_color else {"xyz": xyz}
 
+    @property
+    def measurements(self) -> Measurements:
+        size = (
+            [side * METRES[self.units] for side in self.size] if self.units and self.size else None
+        )
+        known: dict[str, Any] = {name: (self.measured or {}).get(name) for name in MEASURED}
+        return Measurements(size, **known)
+
+    @property
+    def grasp_width(self) -> float | None:
+        return (self.measured or {}).get("grasp_width_m")
+
+    @property
+    def part_names(self) -> list[str]:
+        return [part.name for part in self.parts + self.unplaced_parts]
+
     @classmethod
     def from_row(cls, row: dict[str, Any], shard: str) -> Self:
         fields = {name: row.pop(name) for name in ("id", "family", "label", "has_color")}
-        fields |= {name: row.pop(name, None) for name in ("caption", "size")}
+        fields |= {name: row.pop(name, None) for name in ("caption", "size", "units", "measured")}
         listed, unplaced = row.get("parts") or [], row.pop("unplaced_parts", None) or []
         parts, unplaced = (tuple(map(PartLabel.from_row, rows)) for rows in (listed[1:], unplaced))
         if any(part.box is None for part in parts):
@@ -103,6 +127,8 @@ class CorpusObject:
         body = self.extra.get("parts") or [PartLabel("body").to_row()]
         optional = {
             "size": self.size,
+            "units": self.units,
+            "measured": self.measured,
             "caption": self.caption,
             "parts": self.parts and body + [part.to_row() for part in self.parts],
             "unplaced_parts": [part.to_row() for part in self.unplaced_parts],

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..shapes.cloud import Cloud
-from .grasp_pairs import Pairs, downward, opposed_pairs
-from .grasp_surface import Surface
-from .grasp_tree import sweep
+from .grasping.pairs import Pairs, downward, opposed_pairs
+from .grasping.surface import Surface
+from .grasping.tree import sweep
 from .gripper import (
     FINGER_LENGTH,
     FINGER_THICKNESS,

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tqdm import tqdm
@@ -25,7 +26,8 @@ def answer(
 
     async def ask(sample: Sample, room: asyncio.Semaphore) -> Case:
         async with room:
-            reply = await service.ask(sample.item.source, sample.record.question, options)
+            own = replace(options, units=sample.item.units)
+            reply = await service.ask(sample.item.source, sample.record.question, own)
         progress.update()
         return sample.case(reply.reasoning if reasons else None, reply.answer)
 

@@ -8,21 +8,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..common.reasoning import STYLES
-from ..corpus.appearance import measure_appearance
 from ..corpus.shards import shard_splits
 from ..corpus.store import SUBSETS
-from ..corpus.templates.compose import Attributes, Composer
 from ..serve.chat import ChatService
 from ..serve.messages import Options
 from ..train.recipe import Recipe
 from ..train.run import run_recipe
 from ..train.stages import RecipeError, RecordStage
 from .answers import answer
-from .cases import CONCLUSION_METRICS, REASONING_METRICS, Case, Judge, Verdict
+from .cases import CONCLUSION_METRICS, REASONING_METRICS, Judge, Verdict
 from .samples import Sample, record_samples, shuffled
 from .statistics import Summary, compare, summarise
 
-TEMPLATE = "classifier and template"
 #: The style in which transfer is measured, and from which the others' differences are taken.
 _MAIN_STYLE = "tagged"
 _SPLITS = {"test": "test objects", "generated": "generated objects"}
@@ -73,9 +70,6 @@ def run_experiment(
             cases = iter(answer(service, every, options))
             for (test, row), samples in asked.items():
                 scores[test][row] = judge.score([next(cases) for _ in samples])
-            for test, samples in tests.items() if service.info.labels else ():
-                if (style, subset) == (_MAIN_STYLE, test.subset):
-                    scores[test][TEMPLATE] = judge.score(_from_template(service, samples))
     return scores
 
 
@@ -99,22 +93,6 @@ def _train_cells(
         for style in STYLES if subset == "whole" else [_MAIN_STYLE]:
             cell = replace(recipe, style=style, subset=subset)
             yield style, subset, run_recipe(cell, corpus, out / f"{style}-{subset}")
-
-
-def _from_template(service: ChatService, samples: Sequence[Sample]) -> list[Case]:
-    """No decoder: the heads' label and parts, and the measured look, filled into the templates."""
-    composer, cases = Composer(service.info.labels, sizes=False), []
-    for sample in samples:
-        encoding = service.perception.encode(sample.item.source)
-        found = {part.name for part in encoding.parts}
-        attributes = Attributes(
-            service.perception.observe(encoding)[0].candidates[0].label,
-            measure_appearance(sample.item.points, sample.item.has_color),
-            tuple(name for name in service.config.tower_config.parts if name in found),
-        )
-        record = composer.reply(attributes, sample.record.question)
-        cases.append(sample.case("\n".join(record.steps or ()), record.conclusion))
-    return cases
 
 
 def tabulate(scores: Scores, tests: dict[Test, list[Sample]]) -> str:

@@ -93,7 +93,10 @@ def shuffled(samples: Sequence[Sample], seed: int = 0) -> list[Sample]:
     """The control: the same questions and references, each with a stranger's cloud."""
     others = (other.item for other in mismatches(samples, seed))
     return [
-        replace(s, item=replace(s.item, cloud=o.cloud, has_color=o.has_color, size=o.size))
+        replace(
+            s,
+            item=replace(s.item, cloud=o.cloud, has_color=o.has_color, size=o.size, units=o.units),
+        )
         for s, o in zip(samples, others, strict=False)
     ]
 

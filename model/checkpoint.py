@@ -38,7 +38,10 @@ def locate(source: str | Path | None, *also: str) -> Path:
     try:
         # Once a model is cached, nothing asks the network about it.
         with suppress(FileNotFoundError):
-            return Path(str(fetch(local_files_only=True)))
+            folder = Path(str(fetch(local_files_only=True)))
+            # Another program may have cached its config or tokenizer alone.
+            if any(any(folder.glob(weights)) for weights in ("*.safetensors", *also)):
+                return folder
         return Path(str(fetch()))
     except GatedRepoError as error:
         raise ModelError(

@@ -6,7 +6,9 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, LlamaConfig, PreTrainedConfig
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+#: How many views of an object are rendered.
+VIEWS = 4
 
 
 class ModelError(ValueError):
@@ -35,8 +37,12 @@ class ViewConfig:
     spacings: list[float]
     view_weights: list[float]
     point_weights: list[float]
-    #: Put the best label's word token in the prefix, in place of the projector's naming token.
-    tells_name: bool
+    #: The hub id or folder of an Idefics3 model, such as SmolVLM, that describes the clearest view.
+    describer: str | None = None
+    #: Format 3 holds a word token for each label. With `tells_name`, the best label's takes the
+    #: place of the projector's naming token.
+    has_word_tokens: bool = True
+    tells_name: bool = False
 
     @property
     def words(self) -> list[str]:
@@ -103,6 +109,9 @@ class TowerConfig(PreTrainedConfig):
     pooled_tokens: int | None = None
     #: Learned tokens after each of the three streams.
     prompt_tokens: int = 32
+    #: Tokens that end the prefix, one for each rendered view, and the width of a view's embedding.
+    view_tokens: int = 0
+    view_width: int = 768
     #: Add a learned vector to each global token before its projector, to tell them apart.
     query_offsets: bool = False
     #: Hub id of the frozen text encoder that the embedding head is aligned with; None for no head.
@@ -137,6 +146,8 @@ class TowerConfig(PreTrainedConfig):
             raise ModelError("None of groups, group_size and view_points may exceed points.")
         if (self.finds_up or self.reads_confidence) and not self.text_encoder:
             raise ModelError("finds_up and reads_confidence need a text_encoder.")
+        if self.view_tokens not in (0, VIEWS) or (self.view_tokens and self.encoder != "recon"):
+            raise ModelError(f"view_tokens is 0, or with ReCon++ {VIEWS}.")
         if not 0 < self.stream_tokens <= self.groups:
             raise ModelError("pooled_tokens must lie between 1 and groups.")
         super().__post_init__(**kwargs)
@@ -153,7 +164,7 @@ class TowerConfig(PreTrainedConfig):
     def prefix_length(self) -> int:
         if self.encoder == "pointbert":
             return 1 + self.groups
-        return 2 * self.stream_tokens + self.queries + 3 * self.prompt_tokens
+        return 2 * self.stream_tokens + self.queries + 3 * self.prompt_tokens + self.view_tokens
 
     @property
     def global_tokens(self) -> range:
@@ -179,6 +190,8 @@ class ShapeChatConfig(PreTrainedConfig):
     point_frame: list[str] = field(default_factory=lambda: ["", "", "\n"])
     #: Whether the object's measured size is written before the first question.
     states_size: bool = False
+    #: In its place, the whole `Briefing`.
+    states_observation: bool = False
     #: How the model was taught to reason: "tagged", "unmarked" or "none".
     style: str = "tagged"
     #: Where the frozen decoder comes from; None when the checkpoint holds the decoder itself.

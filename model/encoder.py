@@ -20,6 +20,7 @@ class Features(NamedTuple):
     queries: Tensor  # [B, queries, width]; Point-BERT's one is its class token
     parts: Tensor | None = None  # [B, kinds of part]: the part head's best scores
     confidence: Tensor | None = None  # [B]: the probability of the embedding head's best label
+    views: Tensor | None = None  # [B, view_tokens, view_width]: the image model's embeddings
 
 
 def find_patches(points: Tensor, config: TowerConfig) -> tuple[Tensor, Tensor]:

@@ -8,12 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry.joints import to_parts
-from ..geometry.pieces import find_pieces
+from ..geometry.parts.joints import to_parts
+from ..geometry.parts.pieces import find_pieces
 from ..geometry.results import Part
 from ..shapes import Cloud
+from ..shapes.colors import PLAIN, color_words, outside
 from ..shapes.frames import TO_Z_UP, tightest_axes
 from ..shapes.geometry import Surfels, Triangles
+from .config import VIEWS
+from .describer import Describer, Sight
 from .heads.embedding import EmbeddingHead
 from .heads.image_text import ImageTextModel
 from .heads.parts import Votes, count_votes
@@ -43,6 +46,8 @@ class Observer:
         self._images = tower.view_head and ImageTextModel(
             tower.view_head.config.model, device, dtype
         )
+        describer = tower.view_head and tower.view_head.config.describer
+        self.describer = Describer(describer, device, dtype) if describer else None
         self.kinds = tower.view_head.config.kinds if tower.view_head else tower.config.labels
 
     def stand(self, cloud: Cloud) -> Cloud:
@@ -74,13 +79,29 @@ class Observer:
     def points(self, cloud: Cloud) -> Tensor:
         return model_input(cloud, self.tower.config)[None].to(self.device)
 
-    def render(self, cloud: Cloud, count: int = 4) -> np.ndarray:
+    def render(self, cloud: Cloud, count: int = VIEWS) -> np.ndarray:
         from ..shapes.render.views import SIDE, around, render_views
 
         return render_views(cloud, around(count), self._images.side if self._images else SIDE)
 
+    def see(self, draw: Callable[[int, int], np.ndarray], evidence: Evidence) -> Sight | None:
+        """The describer's look at the clearest view, which `draw` gives by its number and side."""
+        if not (self.describer and self._view_head and evidence.views):
+            return None
+        index = self._view_head.clearest(evidence.views, int(self.probabilities(evidence).argmax()))
+        return self.describer.see(draw(index, self.describer.model.side))
+
+    def tags(self, evidence: Evidence, kind: str, colors: Sequence[str]) -> list[str]:
+        if not (self._view_head and evidence.views):
+            return list(colors)
+        return [*self._view_head.tags(evidence.views, kind, bool(colors)), *colors]
+
     def look(self, cloud: Cloud) -> Views | None:
         return self._images and Views(self._images.embed_views(self.render(cloud)), _spacing(cloud))
+
+    def look_at(self, draw: Callable[[int], np.ndarray]) -> Views | None:
+        """At a mesh's stored views, which `draw` gives by their side."""
+        return self._images and Views(self._images.embed_views(draw(self._images.side)), 0.0)
 
     def parts(self, cloud: Cloud, evidence: Evidence, votes: Votes | None) -> list[Part]:
         """In the file's frame, surest first, of a cloud that stands upright and has its scene."""
@@ -165,6 +186,17 @@ class Observer:
     @cached_property
     def _text_encoder(self) -> TextEncoder:
         return TextEncoder(self._head.text_encoder)
+
+
+def one_view(cloud: Cloud, index: int, side: int) -> np.ndarray:
+    from ..shapes.render.views import around, render_views
+
+    return render_views(cloud, [around(VIEWS)[index]], side)[0]
+
+
+def main_colors(cloud: Cloud) -> list[str]:
+    words = color_words(cloud.points[outside(cloud.points), 3:]) if cloud.has_color else ()
+    return [word for word in words if word != PLAIN]
 
 
 def _spacing(cloud: Cloud) -> float:

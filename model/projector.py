@@ -9,8 +9,8 @@ from .config import TowerConfig
 from .encoder import Features
 
 
-def _mlp(config: TowerConfig, hidden_size: int, *, norms: bool) -> nn.Sequential:
-    widths = [config.width, *config.projector_widths]
+def _mlp(config: TowerConfig, hidden_size: int, *, norms: bool, width: int = 0) -> nn.Sequential:
+    widths = [width or config.width, *config.projector_widths]
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
         layers += [nn.Linear(inputs, outputs), *[nn.LayerNorm(outputs)] * norms, nn.GELU()]
@@ -45,7 +45,7 @@ def pool_regions(tokens: Tensor, centres: Tensor, count: int) -> Tensor:
 
 
 class Projector(nn.Module):
-    """The prefix is the position stream, the local stream, then the global one."""
+    """The prefix is the position stream, the local stream, the global one, then any views."""
 
     def __init__(self, config: TowerConfig, hidden_size: int) -> None:
         super().__init__()
@@ -55,6 +55,9 @@ class Projector(nn.Module):
         self.queries = StreamProjector(config, hidden_size, config.queries * config.query_offsets)
         self.parts = nn.Linear(len(config.parts), config.width) if config.parts else None
         self.confidence = nn.Linear(1, config.width) if config.reads_confidence else None
+        self.views = None
+        if config.view_tokens:
+            self.views = _mlp(config, hidden_size, norms=True, width=config.view_width)
 
     def pool(self, features: Features) -> Features:
         """Reduce the patches to one a region. It has no weights, and a second call does nothing."""
@@ -68,19 +71,22 @@ class Projector(nn.Module):
         )
 
     def forward(self, features: Features) -> Tensor:
-        _, position, local, queries, parts, confidence = self.pool(features)
+        _, position, local, queries, parts, confidence, views = self.pool(features)
         if self.parts is not None and parts is not None:
             margin = self.config.part_gain * (parts - self.config.part_threshold)
             local = local + self.parts(margin)[:, None]
-        whole = self.global_stream(queries, confidence)
-        return torch.cat([self.position(position), self.local(local), whole], dim=1)
-
-    def global_stream(self, queries: Tensor, confidence: Tensor | None) -> Tensor:
         if self.confidence is not None and confidence is not None:
             margin = self.config.confidence_gain * (confidence - self.config.sure_probability)
             margin = margin.tanh()[:, None, None] / 2
             queries = torch.cat([queries[:, :1] + self.confidence(margin), queries[:, 1:]], dim=1)
-        return self.queries(queries)
+        streams = [self.position(position), self.local(local), self.queries(queries)]
+        if self.views is not None:
+            # A bare cloud comes with no views.
+            shape = len(queries), self.config.view_tokens, self.config.view_width
+            streams.append(
+                self.views(queries.new_zeros(shape) if views is None else views * shape[2] ** 0.5)
+            )
+        return torch.cat(streams, dim=1)
 
 
 class SingleProjector(nn.Module):

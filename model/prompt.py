@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..common.reasoning import MARKUP, THINK_OPEN
+from .briefing import Briefing, Glance
 from .config import ModelError, ShapeChatConfig
 
 _OPENING = MARKUP["tagged"][0]
@@ -34,6 +35,16 @@ def size_words(size: Sequence[float]) -> tuple[str, ...]:
     return tuple(f"{float(f'{length:.3g}'):g}" for length in size)
 
 
+def plain_tokenizer(tokenizer: Any) -> Any:
+    """For someone else's text, whose markers stay text. A copy, as threads would race a switch."""
+    plain = copy.deepcopy(tokenizer.backend_tokenizer)
+    plain.add_special_tokens([word for word in tokenizer.get_added_vocab() if "<" in word])
+    plain.encode_special_tokens = True
+    plain.no_truncation()
+    plain.no_padding()
+    return plain
+
+
 class PromptBuilder:
     """Lays messages out in the decoder's own chat template.
 
@@ -46,14 +57,7 @@ class PromptBuilder:
             raise ModelError("The decoder's tokenizer has no chat template.")
         self.tokenizer, self._config = tokenizer, config
         self.stop_id: int = tokenizer.eos_token_id
-        # A second tokenizer rather than a switch on the first, which threads would race to set.
-        self._plain = copy.deepcopy(tokenizer.backend_tokenizer)
-        self._plain.add_special_tokens(
-            [word for word in tokenizer.get_added_vocab() if "<" in word]
-        )
-        self._plain.encode_special_tokens = True
-        self._plain.no_truncation()
-        self._plain.no_padding()
+        self._plain = plain_tokenizer(tokenizer)
 
     def build(
         self,
@@ -63,14 +67,21 @@ class PromptBuilder:
         reasoning: bool = True,
         system: str | None = None,
         size: Sequence[float] | None = None,
+        briefing: Briefing | None = None,
+        glance: Glance | None = None,
         reply: str | None = None,
     ) -> Prompt:
         """The prompt for the next reply; for training, followed by that `reply` and its end.
 
-        `size` is the object's width, depth and height, which a normalised cloud has lost.
+        A model is told what it was trained on: the object's `size`, as width, depth and height, or
+        its `briefing` with any `glance` at this question.
         """
         config = self._config
         style = config.style if reasoning else "none"
+        notes = f" {' x '.join(size_words(size))}" if config.states_size and size else ""
+        if config.states_observation and briefing:
+            notes = f"\n{briefing.notes(config.tower_config.sure_probability)}"
+            question += briefing.aside(question, glance)
         if style == "unmarked":
             question += _UNMARKED_CUE
         messages = [
@@ -86,9 +97,7 @@ class PromptBuilder:
                 before, after, separator = config.point_frame
                 points = [config.point_token_id] * config.tower_config.prefix_length
                 _extend(prompt, [*self.markup(before), *points, *self.markup(after)])
-                message = separator + message
-                if config.states_size and size is not None:
-                    message = f" {' x '.join(size_words(size))}{message}"
+                message = notes + separator + message
             _extend(prompt, self.plain(message), is_reply=index > 0 and index % 2 == 0)
         # Some templates open the reasoning themselves. Here the style decides.
         _extend(prompt, self.markup(re.sub(rf"{THINK_OPEN}\s*$", "", opening)))

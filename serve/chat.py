@@ -6,6 +6,7 @@ import secrets
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,9 +32,16 @@ _T = TypeVar("_T")
 
 
 def build_prompt(
-    prompts: PromptBuilder, question: str, options: Options, size: list[float], context: int
+    prompts: PromptBuilder,
+    question: str,
+    options: Options,
+    tell: Callable[[], dict[str, Any]],
+    context: int,
 ) -> list[int]:
-    """The prompt's ids, which leave room in `context` for at least one more."""
+    """The prompt's ids, which leave room in `context` for at least one more.
+
+    `tell` gives what is told of the object. That takes time, so it waits for a valid question.
+    """
     if not question.strip():
         raise RequestError("The question is empty.")
     history = [Exchange(*turn) for turn in options.history]
@@ -44,7 +52,7 @@ def build_prompt(
         except UnicodeError:
             raise RequestError("The request holds text that is not valid Unicode.") from None
         ids = prompts.build(
-            history, question, reasoning=options.reasoning, system=options.system, size=size
+            history, question, reasoning=options.reasoning, system=options.system, **tell()
         ).ids
         if len(ids) < context:
             return ids
@@ -59,12 +67,19 @@ class ChatService:
         engine: str = "auto",
         dtype: str = "auto",
         settings: dict[str, Any] | None = None,
+        warm: bool = True,
     ) -> None:
-        """`settings` go to the engine: `LocalSettings`, or vLLM's engine arguments."""
+        """`settings` go to the engine: `LocalSettings`, or vLLM's engine arguments.
+
+        Unless it starts `warm`, the first question waits for the image models to load.
+        """
         folder, number_type = locate(model), resolve_dtype(dtype, pick_device())
         self.config = read_config(folder)
-        self.perception = on_temporary_thread(Perception, folder, self.config, dtype)
-        on_temporary_thread(self.perception.warm_up)
+        self.perception = on_temporary_thread(
+            partial(Perception, talks=True), folder, self.config, dtype
+        )
+        if warm:
+            on_temporary_thread(self.perception.warm_up)
         self.prompts = PromptBuilder(load_tokenizer(folder), self.config)
         self.engine = open_engine(engine, folder, number_type, settings or {})
         # At least two, so that one slow file does not hold up all the others.
@@ -160,5 +175,6 @@ class ChatService:
         self, source: Subject, question: str, options: Options
     ) -> tuple[list[int], Observation, Tensor]:
         encoding = self.perception.encode(source, **options.setup)
-        ids = build_prompt(self.prompts, question, options, encoding.size, self.engine.context)
+        tell = partial(self.perception.tell, encoding, question, options.hint)
+        ids = build_prompt(self.prompts, question, options, tell, self.engine.context)
         return ids, *self.perception.observe(encoding, options.labels, options.hint)

@@ -4,8 +4,9 @@ import hashlib
 import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,16 +15,14 @@ from torch import Tensor
 
 from ..geometry.grasps import find_grasps
 from ..geometry.measurements import measure
-from ..geometry.results import Grasp, Measurements, Part
-from ..geometry.usual_sizes import NO_UNITS, doubt_units
 from ..model.checkpoint import load_tower, resolve_dtype
 from ..model.config import ShapeChatConfig
 from ..model.heads.parts import Votes
 from ..model.modeling import pick_device
-from ..model.observer import Evidence, Observer
+from ..model.observer import Evidence, Observer, main_colors, one_view
 from ..shapes import Cloud, Source, Upload, load_cloud, pack
-from ..shapes.colors import PLAIN, color_words, outside
 from ..shapes.frames import Up
+from .encoding import Encoding, to_briefing, to_observation
 from .errors import HandleExpiredError, RequestError
 from .messages import Candidate, Handle, Observation, Setup
 
@@ -35,28 +34,6 @@ _OWN_CANDIDATES = 5
 _SURE_OF_KIND = 0.5
 
 
-class Encoding(NamedTuple):
-    #: None for a `Cloud`, which is not cached.
-    handle: Handle | None
-    prefix: Tensor  # [prefix_length, hidden_size]
-    evidence: Evidence
-    up: str
-    #: Width, depth and height, in the file's units.
-    size: list[float]
-    parts: list[Part]
-    colors: list[str]
-    units: str | None
-    #: The length of the file's unit, if the file declares it and the user has not overruled it.
-    declared_metres: float | None
-    measurements: Measurements
-    grasps: list[Grasp]
-
-    @property
-    def nbytes(self) -> int:
-        queries, views = self.evidence
-        return self.prefix.nbytes + queries.nbytes + (views.embeddings.nbytes if views else 0)
-
-
 #: What a question can be about. A `Cloud` must be as `Perception.load` gives it.
 Subject = Source | Handle | Cloud | Encoding
 
@@ -66,38 +43,26 @@ def _handle_for(upload: Upload, setup: Setup) -> Handle:
     return Handle(hashlib.sha256(ascii((setup, upload.digest())).encode()).hexdigest())
 
 
-def _observation(
-    encoding: Encoding, candidates: list[Candidate], tags: list[str], kind: str | None
-) -> Observation:
-    """`kind` is the model's own word for the object, if it is sure."""
-    note, size = None, encoding.measurements.size_m
-    if size is None:
-        note = NO_UNITS
-    elif kind and encoding.declared_metres:
-        note = doubt_units(kind, max(size), encoding.declared_metres)
-    return Observation(
-        candidates,
-        list(tags),
-        encoding.up,
-        list(encoding.parts),
-        units=encoding.units,
-        measurements=encoding.measurements,
-        grasps=list(encoding.grasps),
-        notes=[note] if note else [],
-    )
-
-
 class Perception:
     """Safe to call from several threads: files decode in parallel, and the models take turns."""
 
     def __init__(
-        self, folder: Path, config: ShapeChatConfig, dtype: str = "auto", device: str | None = None
+        self,
+        folder: Path,
+        config: ShapeChatConfig,
+        dtype: str = "auto",
+        device: str | None = None,
+        *,
+        talks: bool = False,
     ) -> None:
+        """Only one that `talks` has objects described for the decoder, the slowest step."""
         self._config, place = config.tower_config, torch.device(device or pick_device())
         self._tower = load_tower(folder, config)
         self._observer = Observer(self._tower, place, resolve_dtype(dtype, place))
         self._cache: LRUCache[Handle, Encoding] = LRUCache(_CACHE_BYTES, lambda held: held.nbytes)
         self._cache_lock, self._tower_lock, self._text_lock = (threading.Lock() for _ in range(3))
+        self._describer = self._observer.describer if talks else None
+        self._describer_lock, self._briefs = threading.Lock(), config.states_observation
         self.kinds = self._observer.kinds
         views = self._config.view_head
         self.embedding_width: int = views["width"] if views else self._config.embedding_width
@@ -110,7 +75,7 @@ class Perception:
         return load_cloud(source, **self.loading(up, units))
 
     def warm_up(self) -> None:
-        """Fetch and load the image model, and compile the loops, before anyone waits on them."""
+        """Fetch and load the image models, and compile the loops, before anyone waits on them."""
         corner = {"xyz": 5 * np.eye(4, 3), "faces": [[0, 1, 2], [0, 3, 1], [1, 3, 2], [2, 3, 0]]}
         scatter = 5 * np.random.default_rng(0).random((1000, 3))
         mesh, scan = (self.load(source, "z", "cm") for source in (corner, scatter))
@@ -157,7 +122,7 @@ class Perception:
     ) -> tuple[Observation, Tensor]:
         """And the prefix that goes with it. `labels` are ranked in place of the model's own."""
         if self._tower.head is None and not (labels or hint):
-            return _observation(encoding, [], encoding.colors, None), encoding.prefix
+            return to_observation(encoding, [], encoding.colors, None), encoding.prefix
         names, evidence = list(dict.fromkeys(labels)), encoding.evidence
         self._check_texts([*names, *filter(None, [hint])])
         with self._text_lock if names or hint else nullcontext():
@@ -167,12 +132,22 @@ class Perception:
             : len(names) or _OWN_CANDIDATES
         ]
         candidates = [Candidate((names or self.kinds)[i], float(ranked[i])) for i in order]
-        tags, head = encoding.colors, self._tower.view_head
-        if head and evidence.views:
-            tags = head.tags(evidence.views, self.kinds[own.argmax()], bool(tags)) + tags
+        tags = self._observer.tags(
+            evidence, self.kinds[own.argmax()] if len(own) else "", encoding.colors
+        )
         kind = self.kinds[own.argmax()] if len(own) and own.max() >= _SURE_OF_KIND else None
-        observation = _observation(encoding, candidates, tags, kind)
+        observation = to_observation(encoding, candidates, tags, kind)
         return observation, self._observer.named(encoding.prefix, own)
+
+    def tell(self, encoding: Encoding, question: str, hint: str = "") -> dict[str, Any]:
+        """What `PromptBuilder.build` takes about the object. The kinds are the model's own."""
+        if not self._briefs:
+            return {"size": encoding.size}
+        briefing, glance = to_briefing(encoding, self.observe(encoding, (), hint)[0], hint), None
+        if self._describer and encoding.sight:
+            with self._describer_lock:
+                (glance,) = self._describer.glance(encoding.sight, [question])
+        return {"briefing": briefing, "glance": glance}
 
     @torch.inference_mode()
     def render(self, source: Source, up: Up | None = None) -> np.ndarray:
@@ -199,8 +174,10 @@ class Perception:
         with self._tower_lock:
             cloud = self._observer.stand(cloud)
             features, votes = self._tower.perceive(self._observer.points(cloud), is_upright=True)
+            views = self._observer.look(cloud)
+            features = features._replace(views=views and views.embeddings[None])
             prefix = self._tower.projector(features)[0].cpu()
-            return cloud, prefix, Evidence(features.queries, self._observer.look(cloud)), votes
+            return cloud, prefix, Evidence(features.queries, views), votes
 
     def _perceive(self, cloud: Cloud, handle: Handle | None, setup: Setup) -> Encoding:
         cloud, prefix, evidence, votes = self._look(cloud)
@@ -208,7 +185,10 @@ class Perception:
             parts = self._observer.parts(cloud, evidence, votes)
         measurements, handles = measure(cloud), [part for part in parts if part.name == "handle"]
         opening = {"opening_m": setup.gripper} if setup.gripper else {}
-        words = color_words(cloud.points[outside(cloud.points), 3:]) if cloud.has_color else ()
+        sight = None
+        if self._describer:
+            with self._describer_lock:
+                sight = self._observer.see(partial(one_view, cloud), evidence)
         return Encoding(
             handle=handle,
             prefix=prefix,
@@ -216,11 +196,12 @@ class Perception:
             up=cloud.up,
             size=cloud.upright_size,
             parts=parts,
-            colors=[word for word in words if word != PLAIN],
+            colors=main_colors(cloud),
             units=cloud.units,
             declared_metres=cloud.declared_metres,
             measurements=measurements,
             grasps=find_grasps(cloud, measurements.center_of_mass, handles, **opening),
+            sight=sight,
         )
 
     def _cached(self, handle: Handle) -> Encoding | None:

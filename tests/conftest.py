@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -12,6 +13,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+TINY_LAYERS = {
+    "hidden_size": 16,
+    "intermediate_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 1,
+}
 CHAT_TEMPLATE = (
     "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
@@ -40,15 +47,14 @@ def need():
 
 @pytest.fixture(scope="session")
 def tiny_decoder(tmp_path_factory):
-    """A random two-layer Llama, with a byte-level tokenizer learnt from the corpus's own text."""
+    """A random two-layer Llama, with a byte-level tokenizer learnt from our conversations."""
     import torch
-    from shapechat.corpus.templates import compose
     from tokenizers import ByteLevelBPETokenizer
     from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
     folder = tmp_path_factory.mktemp("decoder")
     bpe = ByteLevelBPETokenizer()
-    texts = sorted(str(path) for path in Path(compose.__file__).parent.glob("*.toml"))
+    texts = [str(Path(__file__).parents[1] / "data/conversations/gso.jsonl")]
     bpe.train(texts, 1024, show_progress=False, special_tokens=["<|start|>", "<|end|>"])
     tokenizer = PreTrainedTokenizerFast(
         tokenizer_object=bpe._tokenizer,
@@ -75,6 +81,42 @@ def tiny_decoder(tmp_path_factory):
     # A logit of zero never wins, so replies run to their limit until the model is trained.
     decoder.lm_head.weight.data[tokenizer.eos_token_id] = 0
     decoder.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_image_model(tmp_path_factory, tiny_decoder):
+    """A random SigLIP of width 16."""
+    from transformers import SiglipConfig, SiglipModel
+
+    folder = shutil.copytree(tiny_decoder, tmp_path_factory.mktemp("siglip") / "model")
+    text = TINY_LAYERS | {"vocab_size": 1024, "max_position_embeddings": 8}
+    config = SiglipConfig(text_config=text, vision_config=TINY_LAYERS | {"image_size": 32})
+    SiglipModel(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_describer(tmp_path_factory, tiny_decoder):
+    """A random Idefics3, which makes four tokens of a view."""
+    import torch
+    from transformers import AutoTokenizer, Idefics3Config, Idefics3ForConditionalGeneration
+
+    folder, tokenizer = (
+        tmp_path_factory.mktemp("describer"),
+        AutoTokenizer.from_pretrained(tiny_decoder),
+    )
+    tokenizer.add_tokens(["<end_of_utterance>", "<image>"], special_tokens=True)
+    tokenizer.save_pretrained(folder)
+    text = {"model_type": "llama", "vocab_size": len(tokenizer), "initializer_range": 0.5}
+    config = Idefics3Config(
+        text_config=TINY_LAYERS | text,
+        vision_config=TINY_LAYERS | {"image_size": 32, "patch_size": 8},
+        image_token_id=len(tokenizer) - 1,
+        pad_token_id=0,
+    )
+    torch.manual_seed(0)
+    Idefics3ForConditionalGeneration(config).save_pretrained(folder)
     return folder
 
 
@@ -149,6 +191,16 @@ def corpus(tmp_path_factory, meshes):
         )
         (folder / f"{shard}.jsonl").write_text("\n".join(map(json.dumps, rows)))
     return folder
+
+
+@pytest.fixture(scope="session")
+def records(corpus, tmp_path_factory):
+    """A corpus with splits and records, among them some on generated objects' parts."""
+    from shapechat.corpus.compose import compose_corpus
+
+    out = tmp_path_factory.mktemp("records")
+    compose_corpus(corpus, out, test_shards=["held"], generated=12, seed=0)
+    return out
 
 
 @pytest.fixture(scope="session")

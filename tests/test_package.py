@@ -57,7 +57,8 @@ def test_the_installed_wheel_answers_offline_from_outside_the_checkout(wheel, me
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *filter(is_packages, sys.path)])}
     command = [sys.executable, "-S", site / "bin/shapechat", "ask", meshes / "chair.ply"]
     locate((config := read_config(DEFAULT_MODEL)).base_decoder)
-    locate(config.tower_config.view_head["model"])
+    for name in "model", "describer":
+        locate(config.tower_config.view_head[name])
     with socket.create_server(("127.0.0.1", 0)) as hub:
         env["HF_ENDPOINT"] = f"http://127.0.0.1:{hub.getsockname()[1]}"
         command += ["What is this?", "--json"]

@@ -26,7 +26,7 @@ def test_the_examples_work(meshes, running, tmp_path, monkeypatch, capsys):
     for command in commands:
         assert main(command) == 0
         printed[command[0]] = capsys.readouterr().out
-    assert "chair" in printed["ask"] and "Sit" in printed["ask"]
+    assert "chair" in printed["ask"] and "sit" in printed["ask"].lower()
     assert printed["search"].splitlines()[0].endswith("chair.ply")
     captions = [json.loads(line) for line in Path("captions.jsonl").read_text().splitlines()]
     assert {line["file"] for line in captions if line["answer"]} == {

@@ -1,7 +1,7 @@
 """What earlier releases wrote, in `stored/`, with random weights and generated boxes.
 
-Commit 5a3d6dc wrote `decoder` and `checkpoint-1`, and 1be11b9 the rest. Each checkpoint has the
-outputs that its own release gave.
+Commit 5a3d6dc wrote `decoder` and `checkpoint-1`, 9121fce `checkpoint-3`, and 1be11b9 the rest.
+Each checkpoint has the outputs that its own release gave.
 """
 
 import json
@@ -23,7 +23,7 @@ def stored(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("stored"), tmp_path / "stored"))
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_checkpoint_gives_the_outputs_that_it_gave(version):
     folder = Path(f"checkpoint-{version}")
     expected = load_file(folder / "outputs.safetensors")
@@ -65,17 +65,21 @@ def test_real_corpora_open_whole(data, name):
     assert name == "corpus" or any(r.review for r in read_records(corpus, "train-0000"))
 
 
-def test_a_training_run_is_continued():
-    command, recipe = (
-        ["train", "recipe.toml", "--corpus", "corpus-1", "--out", "run"],
-        Path("recipe.toml"),
+def test_a_training_run_goes_on_from_its_last_stage_on_labels(capsys):
+    command, recipe = ["train", "recipe.toml", "--corpus", "corpus-1", "--out"], Path("recipe.toml")
+    assert main([*command, "run"]) == 1 and "needs records = true" in capsys.readouterr().err
+    opening, _, last = recipe.read_text().split("[[stage]]")
+    recipe.write_text(opening.replace("checkpoint-1", "run/labels") + "[[stage]]" + last)
+    assert main([*command, "new"]) == 0
+    before, now = (
+        json.loads(Path(run, "records.losses.json").read_text()) for run in ("run", "new")
     )
-    assert main(command) == 0
-    before = json.loads(Path("run/records.losses.json").read_text())
-    shutil.rmtree("run/records")
-    assert main(command) == 0
-    assert json.loads(Path("run/records.losses.json").read_text()) == [
-        pytest.approx(before[0], rel=1e-4)
-    ]
-    recipe.write_text(recipe.read_text().replace("steps = 1", "steps = 2"))
-    assert main(command) == 1
+    assert now == [pytest.approx(before[0], rel=1e-4)]
+
+    # As that release would have recorded this run: with settings that are gone.
+    then = json.loads(Path("run/records.settings.json").read_text())
+    then |= {"stages": then["stages"][1:], "start": "run/labels"}
+    Path("new/records.settings.json").write_text(json.dumps(then))
+    assert main([*command, "new"]) == 0
+    recipe.write_text(recipe.read_text().replace("epochs = 1", "epochs = 2"))
+    assert main([*command, "new"]) == 1

@@ -20,9 +20,10 @@ from ..model.config import TowerConfig
 from ..model.heads.text_encoder import TextEncoder
 from ..model.lora import LORA_MARK, add_lora, fuse_lora
 from ..model.modeling import ShapeChatModel, new_model
+from .int8 import can_use_int8, use_int8
 from .objectives.language import PACKED
 from .recipe import Recipe
-from .stages import LabelStage, RecipeError, Stage, SupervisedStage
+from .stages import RecipeError, RecordStage, Stage
 
 _HEAD_SETTINGS = (
     "text_encoder",
@@ -42,7 +43,7 @@ def first_configs(recipe: Recipe) -> tuple[Any, TowerConfig]:
         config = read_config(locate(recipe.start))
         return config.text_config, config.tower_config
     given = read_encoder_config(locate(recipe.encoder)).to_dict() if recipe.encoder else {}
-    # The view head holds word tokens of its own decoder.
+    # A views stage makes the view head afresh.
     for setting in ("view_head", *(() if recipe.keep_heads else _HEAD_SETTINGS)):
         given.pop(setting, None)
     return AutoConfig.from_pretrained(locate(recipe.decoder)), TowerConfig(**given | recipe.tower)
@@ -67,11 +68,11 @@ def stage_model(recipe: Recipe, stage: Stage, previous: Path | None) -> tuple[Sh
     if model.tower.config.view_head and stage.train == "encoder":
         # Its rows are those of the old labels.
         model.tower.view_head = model.tower.config.view_head = None
-    elif model.tower.config.view_head and isinstance(stage, SupervisedStage):
+    elif model.tower.config.view_head and isinstance(stage, RecordStage):
         # The decoder is about to learn from the projector's own naming token.
         model.tower.config.view_head |= {"tells_name": False}
     model.eval().requires_grad_(False)
-    if isinstance(stage, SupervisedStage):
+    if isinstance(stage, RecordStage):
         _unfreeze(model, stage)
     return model, tokenizer
 
@@ -81,16 +82,18 @@ def _new_model(recipe: Recipe, decoder: str) -> ShapeChatModel:
     tower.text_encoder = tower.text_encoder and pin(tower.text_encoder)
     if tower.text_encoder and not tower.embedding_width:
         tower.embedding_width = TextEncoder(tower.text_encoder).width
-    model = new_model(decoder, tower, states_size=recipe.states_size)
+    model = new_model(
+        decoder, tower, states_size=recipe.states_size, states_observation=recipe.states_observation
+    )
     for name, module in model.tower.named_children() if recipe.encoder else ():
         if name == "encoder" or (recipe.keep_heads and name != "projector"):
             fill(module, read_tensors(locate(recipe.encoder), f"tower.{name}."))
     return model
 
 
-def _unfreeze(model: ShapeChatModel, stage: SupervisedStage) -> None:
+def _unfreeze(model: ShapeChatModel, stage: RecordStage) -> None:
     decoder, config = model.language_model, model.config
-    model.tower.projector.requires_grad_(not (isinstance(stage, LabelStage) and stage.words_only))
+    model.tower.projector.requires_grad_(stage.projector_rate > 0)
     if stage.train == "lora":
         if not (stage.lora or config.lora):
             raise RecipeError(f"Stage {stage.name} keeps LoRA matrices, but the model has none.")
@@ -106,6 +109,8 @@ def _unfreeze(model: ShapeChatModel, stage: SupervisedStage) -> None:
         layers = decoder.model.layers
         for part in [layers[index] for index in stage.layers] or [decoder]:
             part.requires_grad_(True)
+    if stage.int8 and stage.language_weight and can_use_int8(decoder):
+        use_int8(decoder.model.layers)
     fuse_lora(decoder)
     decoder.set_attn_implementation(PACKED)
     if stage.gradient_checkpointing:

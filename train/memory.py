@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM
 from ..model.config import TowerConfig
 from ..model.tower import PointTower
 from .recipe import Recipe
-from .stages import RecipeError, RecordStage, Stage, SupervisedStage
+from .stages import RecipeError, RecordStage, Stage
 
 #: The tokens of text assumed in a sample.
 _TEXT_TOKENS = 400
@@ -30,9 +30,9 @@ def estimate_bytes(
         for module in (decoder, decoder.model.layers, point_tower, point_tower.projector)
     )
     depth, width = text.num_hidden_layers, 2 if recipe.precision == "bfloat16" else 4
-    if not isinstance(stage, SupervisedStage):
+    if not isinstance(stage, RecordStage):
         return total * width + (4 + _TRAINING_BYTES) * in_tower
-    divided = processes if isinstance(stage, RecordStage) and stage.shard else 1
+    divided = processes if stage.shard else 1
     here = total - in_layers + in_layers / divided
     trained = {"all": here, "layers": in_layers / divided * len(stage.layers) / depth}
     weights = here * (4 if stage.train in trained else width) + 4 * in_tower
@@ -60,10 +60,9 @@ def check_memory(
         place, room = "this machine", psutil.virtual_memory().total
     if needed > room:
         remedies = {'train = "lora"': stage.train in ("layers", "all")}
-        if isinstance(stage, SupervisedStage):
+        if isinstance(stage, RecordStage):
             remedies["gradient_checkpointing = true"] = not stage.gradient_checkpointing
             remedies["a smaller micro_batch"] = stage.micro_batch > 1
-        if isinstance(stage, RecordStage):
             remedies |= {"shard = true": not stage.shard, "more GPUs": True}
         advice = ", ".join(remedy for remedy, helps in remedies.items() if helps)
         raise RecipeError(

@@ -26,11 +26,17 @@ class Recipe:
     keep_heads: bool = False
     #: For a new model: write each object's measured size in the prompt.
     states_size: bool = False
+    #: Or the whole `Observation`, with what any describer sees.
+    states_observation: bool = False
     style: str = "tagged"
     #: Learn the questions about "whole" objects, their "parts", or "all".
     subset: str = "all"
     #: The share of answers given with no reasoning, which teaches the model both ways.
     direct_share: float = 0.25
+    #: With `states_observation`: the share of conversations in which the parts go untold, as they
+    #: are often missed, and of objects whose kind is also given as a user's hint.
+    part_dropout: float = 0.3
+    hint_share: float = 0.05
     precision: str = "bfloat16"
     seed: int = 0
 

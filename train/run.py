@@ -2,7 +2,9 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import asdict, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +20,15 @@ from ..model.fingerprint import model_fingerprint
 from ..model.modeling import ShapeChatModel
 from .building import first_configs, stage_model
 from .calibrate import calibrate
-from .data.conversations import LabelConversations, RecordConversations
+from .data.conversations import RecordConversations
 from .data.labelled import LabelledObjects
 from .data.marked import MarkedMeshes
+from .data.perceiver import Perceiver
 from .data.sampler import AugmentingSampler
 from .data.stream import RecordStream
 from .loop import Objective, optimise
 from .memory import check_memory
 from .objectives.encoder import pretraining_objective
-from .objectives.names import names_objective
 from .objectives.parts import parts_objective
 from .objectives.pieces import pieces_objective
 from .objectives.supervised import supervised_objective
@@ -34,8 +36,9 @@ from .parallel import gather_shards, shard_layers
 from .preflight import check_stage
 from .recipe import Recipe, parse_recipe
 from .stages import (
+    STAGE_SETTINGS,
+    AugmentedStage,
     EncoderStage,
-    LabelStage,
     PartsStage,
     PiecesStage,
     RecipeError,
@@ -45,14 +48,14 @@ from .stages import (
 )
 from .view_head import add_view_head
 
+_Dataset = RecordStream | LabelledObjects | MarkedMeshes
+
 
 def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
     """Train the stages that `out` does not hold yet, and return the last one's folder."""
-    folders = [corpus / s.corpus if isinstance(s, RecordStage) else None for s in recipe.stages]
-    meshes = {s.name: MarkedMeshes(corpus, s) for s in recipe.stages if isinstance(s, PiecesStage)}
-    used = {f for f, s in zip(folders, recipe.stages, strict=True) if s.name not in meshes}
-    for folder in used:
-        shard_splits(folder or corpus, recipe.test_shards)  # before any download
+    on_corpora = (s for s in recipe.stages if isinstance(s, AugmentedStage | RecordStage))
+    for folder in {corpus / getattr(stage, "corpus", "") for stage in on_corpora}:
+        shard_splits(folder, recipe.test_shards)  # before any download
     # accelerate keeps its precision in process-wide state.
     AcceleratorState._reset_state()
     precision = "bf16" if recipe.precision == "bfloat16" else "no"
@@ -63,21 +66,17 @@ def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
             check_stage(text, tower, stage, accelerator.num_processes)
             check_memory(text, tower, recipe, stage, accelerator)
 
-    datasets = {
-        folder: RecordStream(folder, recipe.subset, recipe.seed, recipe.test_shards)
-        if folder
-        else LabelledObjects(recipe, corpus, tower.parts)
-        for folder in used
-    }
+    labelled = cache(lambda: LabelledObjects(recipe, corpus, tower.parts))
+    datasets = [_dataset(recipe, stage, corpus, labelled) for stage in recipe.stages]
     starts = filter(None, [recipe.start, recipe.decoder, recipe.encoder])
     inputs: dict[str, Any] = {"weights": [model_fingerprint(locate(name)) for name in starts]}
     previous: Path | None = None
-    for count, (stage, folder) in enumerate(zip(recipe.stages, folders, strict=True), 1):
-        dataset = meshes.get(stage.name) or datasets[folder]
-        inputs[f"{stage.name} data"] = dataset.digest
+    for count, (stage, dataset) in enumerate(zip(recipe.stages, datasets, strict=True), 1):
+        if dataset is not None:
+            inputs[f"{stage.name} data"] = dataset.digest
         if isinstance(dataset, LabelledObjects):
             inputs |= {"objects": len(dataset.objects), "labels": dataset.labels}
-        elif isinstance(stage, RecordStage) and isinstance(dataset, RecordStream):
+        elif isinstance(dataset, RecordStream) and isinstance(stage, RecordStage):
             inputs[f"{stage.name} records"] = len(dataset)
             steps = stage.steps or math.ceil(stage.epochs * len(dataset) / stage.batch)
             stage = replace(stage, steps=steps, epochs=0)
@@ -87,6 +86,17 @@ def run_recipe(recipe: Recipe, corpus: Path, out: Path) -> Path:
             _run_stage(recipe, stage, dataset, previous, out, accelerator)
         previous = out / stage.name
     return out / recipe.stages[-1].name
+
+
+def _dataset(
+    recipe: Recipe, stage: Stage, corpus: Path, labelled: Callable[[], LabelledObjects]
+) -> _Dataset | None:
+    if isinstance(stage, RecordStage):
+        choice = recipe.subset, recipe.seed, recipe.test_shards
+        return RecordStream(corpus / stage.corpus, *choice, stage.together, stage.every_turn)
+    if isinstance(stage, PiecesStage):
+        return MarkedMeshes(corpus, stage)
+    return labelled() if isinstance(stage, AugmentedStage) else None
 
 
 def _claim(out: Path, recipe: Recipe, count: int, inputs: dict[str, Any], writes: bool) -> None:
@@ -100,7 +110,9 @@ def _claim(out: Path, recipe: Recipe, count: int, inputs: dict[str, Any], writes
     try:
         then = json.loads(record.read_bytes())
         settings = {each.name: then[each.name] for each in fields(Recipe) if each.name in then}
-        settings["stage"] = settings.pop("stages") + stages[count:]
+        # An earlier release also recorded settings that no stage has now.
+        done = [{k: v for k, v in s.items() if k in STAGE_SETTINGS} for s in settings.pop("stages")]
+        settings["stage"] = done + stages[count:]
         same = parse_recipe(settings) == recipe and all(
             then.get(k, v) == v for k, v in inputs.items()
         )
@@ -115,7 +127,7 @@ def _claim(out: Path, recipe: Recipe, count: int, inputs: dict[str, Any], writes
 def _run_stage(
     recipe: Recipe,
     stage: Stage,
-    dataset: RecordStream | LabelledObjects | MarkedMeshes,
+    dataset: _Dataset | None,
     previous: Path | None,
     out: Path,
     accelerator: Accelerator,
@@ -125,12 +137,9 @@ def _run_stage(
         shard_layers(model.language_model.model.layers, accelerator)
     torch.nn.Module.to(model, accelerator.device)
     if isinstance(stage, ViewsStage):
-        add_view_head(model, tokenizer, stage, accelerator.device)
-    if isinstance(dataset, MarkedMeshes):
-        objective = pieces_objective(model.tower, dataset.examples(recipe.seed, out), dataset.stage)
-        optimise(model, objective, stage, accelerator, recipe.seed, out)
-    elif stage.steps:
-        objective = _objective(model, tokenizer, dataset, recipe, stage, accelerator)
+        add_view_head(model, stage, accelerator.device)
+    if dataset is not None:
+        objective = _objective(model, tokenizer, dataset, recipe, stage, accelerator, out)
         optimise(model, objective, stage, accelerator, recipe.seed, out)
     if isinstance(stage, EncoderStage) and stage.validate and isinstance(dataset, LabelledObjects):
         report = calibrate(model.tower, dataset.validation, dataset.meanings)
@@ -153,23 +162,22 @@ def _run_stage(
 def _objective(
     model: ShapeChatModel,
     tokenizer: Any,
-    dataset: RecordStream | LabelledObjects,
+    dataset: _Dataset,
     recipe: Recipe,
     stage: Stage,
     accelerator: Accelerator,
+    out: Path,
 ) -> Objective:
+    if isinstance(dataset, MarkedMeshes):
+        return pieces_objective(model.tower, dataset.examples(recipe.seed, out), dataset.stage)
     if isinstance(dataset, RecordStream):
         assert isinstance(stage, RecordStage)
-        records = RecordConversations(model.tower, dataset, recipe, stage, accelerator)
+        perceiver = Perceiver(model, recipe, accelerator, out / "seen")
+        records = RecordConversations(perceiver, dataset, recipe, stage, accelerator)
         return supervised_objective(model, tokenizer, records, stage, accelerator)
-    assert isinstance(stage, EncoderStage | PartsStage | LabelStage | ViewsStage)
+    assert isinstance(stage, EncoderStage | PartsStage)
     objects = dataset.seen_by(stage)
     sampler = AugmentingSampler(objects, model.tower.config, recipe, stage.scan_share)
     if isinstance(stage, EncoderStage):
         return pretraining_objective(model.tower, sampler, dataset, stage, accelerator)
-    if isinstance(stage, PartsStage):
-        return parts_objective(model.tower, sampler, stage, accelerator)
-    if isinstance(stage, ViewsStage):
-        return names_objective(model, tokenizer, sampler, recipe, stage, accelerator)
-    composed = LabelConversations(model, sampler, recipe, stage, accelerator)
-    return supervised_objective(model, tokenizer, composed, stage, accelerator)
+    return parts_objective(model.tower, sampler, stage, accelerator)

@@ -29,7 +29,7 @@ class Stage:
     steps: int = 0
     #: "adamw", or "muon" for the inner matrices and AdamW for the rest.
     optimizer: str = "adamw"
-    #: The projectors' learning rate, as a fraction of `learning_rate`.
+    #: The projectors' learning rate, as a fraction of `learning_rate`. 0 freezes them.
     projector_rate: float = 1.0
     warmup: float = 0.03
     weight_decay: float = 0.0
@@ -103,18 +103,29 @@ class PiecesStage(Stage):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SupervisedStage(Stage):
-    """Trains the projectors, and perhaps the decoder, on conversations."""
+class RecordStage(Stage):
+    """Trains the projectors, and perhaps the decoder, on the corpus's stored conversations."""
 
+    records: bool = True
+    #: In place of `steps`: passes through the records.
+    epochs: float = 0.0
+    #: A subfolder of the corpus folder that holds this stage's corpus.
+    corpus: str = ""
+    #: Draw up to this many of an object's conversations in a row. They share one pass over the
+    #: start of their prompt.
+    together: int = 1
+    #: Learn every turn with its reasoning, and not the last alone.
+    every_turn: bool = False
     #: Samples in one pass of the decoder. It bounds memory and does not change the gradient.
     micro_batch: int = 4
     #: Recompute the decoder's activations rather than keep them.
     gradient_checkpointing: bool = False
+    #: Divide the decoder's layers, and their optimiser state, between the processes (FSDP).
+    shard: bool = False
+    #: On a CPU, in bfloat16, run the frozen layers' products in 8 bits.
+    int8: bool = False
     language_weight: float = 1.0
-    #: "contrastive", or for labels also "word-token".
-    alignment: str = "contrastive"
     alignment_weight: float = 1.0
-    #: None for the loss's own: 0.07 if contrastive, and 0.1 for word tokens.
     alignment_temperature: float | None = None
     #: For "lora": arguments of `peft.LoraConfig`. An empty table keeps the model's own matrices.
     lora: dict[str, Any] = field(default_factory=lambda: {"r": 16, "lora_alpha": 32})
@@ -123,83 +134,38 @@ class SupervisedStage(Stage):
 
     def _problems(self) -> dict[str, Any]:
         return super()._problems() | {
-            "needs a positive micro_batch": self.micro_batch <= 0,
+            "needs a positive number of steps": (self.steps or self.epochs) <= 0,
+            "needs steps or epochs, not both": self.steps and self.epochs,
+            "needs a positive micro_batch and together": min(self.micro_batch, self.together) <= 0,
             'needs both train = "layers" and layers, or none': (self.train == "layers")
             != bool(self.layers),
             "gives both losses a weight of 0": not (self.language_weight or self.alignment_weight),
+            "cannot shard under Muon or int8": self.shard
+            and (self.optimizer == "muon" or self.int8),
+            "trains nothing": self.train == "projectors" and not self.projector_rate,
         }
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecordStage(SupervisedStage):
-    """Learns the corpus's stored records."""
+class ViewsStage(Stage):
+    """Embeds the labels and `vocabulary.toml` with an image-text model. It takes no steps."""
 
-    records: bool = True
-    #: In place of `steps`: passes through the records.
-    epochs: float = 0.0
-    #: A subfolder of the corpus folder that holds this stage's corpus.
-    corpus: str = ""
-    #: Divide the decoder's layers, and their optimiser state, between the processes (FSDP).
-    shard: bool = False
-
-    def _problems(self) -> dict[str, Any]:
-        check_choice("alignment", self.alignment, "contrastive")
-        return super()._problems() | {
-            "needs a positive number of steps": (self.steps or self.epochs) <= 0,
-            "needs steps or epochs, not both": self.steps and self.epochs,
-            "cannot shard under Muon": self.shard and self.optimizer == "muon",
-        }
-
-
-@dataclass(frozen=True, kw_only=True)
-class LabelStage(SupervisedStage, AugmentedStage):
-    """Learns text that is composed from the corpus's labels."""
-
-    alignment: str = "word-token"
-    #: The share of objects warped past recognition. They take the head's guess as their label.
-    warp_share: float = 0.0
-    #: Further alignment samples for each object, made by blending its features with another's.
-    blends: int = 0
-    #: Encode this many samples once and draw every batch from them; 0 encodes each batch afresh.
-    pool: int = 0
-    #: With `pool`: start the global projector's first layer from the embedding head.
-    seed_projector: bool = False
-    #: Give the decoder the word tokens themselves in place of the projectors' output.
-    words_only: bool = False
-
-    def _problems(self) -> dict[str, Any]:
-        check_choice("alignment", self.alignment, "contrastive", "word-token")
-        return super()._problems() | {
-            "needs a decoder to train on words only": self.words_only
-            and self.train == "projectors",
-            'needs alignment = "word-token" for words_only or blends': self.alignment
-            != "word-token"
-            and (self.words_only or self.blends),
-            "needs a pool to seed the projector": self.seed_projector and not self.pool,
-        }
-
-
-@dataclass(frozen=True, kw_only=True)
-class ViewsStage(AugmentedStage):
-    """Embeds the labels and `vocabulary.toml` with an image-text model.
-
-    Any `steps` tune the word tokens of the labels that the decoder misreads.
-    """
-
-    batch: int = 8
-    learning_rate: float = 1e-2
+    batch: int = 1
+    learning_rate: float = 0.0
     #: The hub id or folder of a SigLIP model.
     image_model: str
     #: The rest are those of `ViewConfig`.
+    describer: str | None = None
     spacings: list[float] = field(default_factory=lambda: [0.0, 0.012, 0.045, 0.08, 0.16])
     view_weights: list[float] = field(default_factory=lambda: [1.15, 1.0, 0.55, 0.3, 0.1])
     point_weights: list[float] = field(default_factory=lambda: [0.4, 0.55, 0.85, 0.9, 1.0])
-    #: Only for a decoder that learnt from the word-token loss's targets.
-    tells_name: bool = False
 
     def _problems(self) -> dict[str, Any]:
         lengths = {len(self.spacings), len(self.view_weights), len(self.point_weights)}
-        return {"needs two weights for each spacing": len(lengths) > 1 or not self.spacings}
+        return {
+            "needs two weights for each spacing": len(lengths) > 1 or not self.spacings,
+            "takes no steps": self.steps,
+        }
 
 
 _KINDS = {
@@ -207,9 +173,12 @@ _KINDS = {
     ViewsStage: 'train = "views"',
     EncoderStage: 'train = "encoder"',
     PartsStage: 'train = "parts"',
-    RecordStage: "records = true and a decoder to train",
-    LabelStage: "a stage without records",
+    RecordStage: "a stage that trains the projectors or the decoder",
 }
+
+
+#: Every setting that some kind of stage has.
+STAGE_SETTINGS = {each.name for kind in _KINDS for each in fields(kind)}
 
 
 def read_stage(table: dict[str, Any]) -> Stage:
@@ -223,14 +192,18 @@ def read_stage(table: dict[str, Any]) -> Stage:
         "views",
         *_DECODER_STAGES,
     )
-    kind = RecordStage if table.get("records") else LabelStage
+    if train in _DECODER_STAGES and not table.get("records"):
+        raise RecipeError(
+            f"stage {table.get('name')} needs records = true; shapechat corpus annotate or "
+            "compose writes records for a labelled corpus"
+        )
+    kind = RecordStage
     kind = {"encoder": EncoderStage, "parts": PartsStage, "views": ViewsStage}.get(str(train), kind)
     kind = PiecesStage if train == "pieces" else kind
     owners = {each.name: owner for owner in (*_KINDS, kind) for each in fields(owner)}
     foreign = {name for name in table if owners.get(name, kind) is not kind}
     for name in sorted(filter(table.get, foreign)):
-        if owners[name] is not LabelStage or kind is RecordStage:
-            raise RecipeError(
-                f"stage {table.get('name')} sets {name}, which needs {_KINDS[owners[name]]}"
-            )
+        raise RecipeError(
+            f"stage {table.get('name')} sets {name}, which needs {_KINDS[owners[name]]}"
+        )
     return kind(**{name: value for name, value in table.items() if name not in foreign})

@@ -3,7 +3,6 @@
 import tomllib
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -12,14 +11,10 @@ from ..model.config import ViewConfig
 from ..model.heads.image_text import ImageTextModel
 from ..model.heads.views import ViewHead
 from ..model.modeling import ShapeChatModel
-from ..model.prompt import PromptBuilder
-from .objectives.alignment import WordEmbedder
-from .stages import ViewsStage
+from .stages import RecipeError, ViewsStage
 
 
-def add_view_head(
-    model: ShapeChatModel, tokenizer: Any, stage: ViewsStage, device: torch.device
-) -> None:
+def add_view_head(model: ShapeChatModel, stage: ViewsStage, device: torch.device) -> None:
     table = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text(encoding="utf-8"))
     labels, images = (
         model.tower.config.labels,
@@ -43,11 +38,12 @@ def add_view_head(
         spacings=stage.spacings,
         view_weights=stage.view_weights,
         point_weights=stage.point_weights,
-        tells_name=stage.tells_name,
+        describer=stage.describer and pin(stage.describer),
+        has_word_tokens=False,
     )
-    embed = WordEmbedder(model, PromptBuilder(tokenizer, model.config))
-    names, head = embed.names(labels), ViewHead(config, len(labels), len(embed.middle))
-    tokens = [names[label, sure] + embed.middle for label in labels for sure in (False, True)]
+    tower = model.tower.config
+    if tower.view_tokens and tower.view_width != config.width:
+        raise RecipeError(f"{stage.image_model} needs tower.view_width = {config.width}.")
+    head = ViewHead(config, len(labels), model.config.text_config.hidden_size)
     head.word_embeddings = embeddings
-    head.word_tokens.data = torch.stack(tokens).unflatten(0, (-1, 2))
-    model.tower.view_head, model.tower.config.view_head = head, asdict(config)
+    model.tower.view_head, tower.view_head = head, asdict(config)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..jit import compiled
+from ..matching import components, first_equal
 
 #: Vertices are welded on a grid with this many steps to the object's radius.
 _WELD = 1 << 17
@@ -12,21 +13,6 @@ _WELD = 1 << 17
 _PINHOLE, _NARROW, _FLAT = 0.003, 0.08, 0.85
 #: An opening with more than this share of the whole surface is a side that was never seen.
 _UNSEEN = 0.3
-
-
-@compiled
-def _first_equal(keys: np.ndarray) -> np.ndarray:
-    """For each key, the index of its first occurrence."""
-    bits = int(np.log2(2 * len(keys) + 1)) + 1
-    table, firsts = np.full(1 << bits, -1, np.int32), np.empty(len(keys), np.int32)
-    for i, key in enumerate(keys):
-        slot = np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits))
-        while table[slot] >= 0 and keys[table[slot]] != key:
-            slot = (slot + 1) & (len(table) - 1)
-        if table[slot] < 0:
-            table[slot] = i
-        firsts[i] = table[slot]
-    return firsts
 
 
 @compiled
@@ -39,7 +25,7 @@ def weld(vertices: np.ndarray, faces: np.ndarray, box: np.ndarray) -> tuple[np.n
                 keys[i] = -1
                 break
             keys[i] = keys[i] * 2_097_143 + int((vertices[i, axis] - box[0, axis]) * _WELD + 0.37)
-    same, numbers = _first_equal(keys), np.full(len(vertices), -1, np.int32)
+    same, numbers = first_equal(keys), np.full(len(vertices), -1, np.int32)
     kept, names = np.empty_like(faces), np.empty(len(faces), np.int64)
     count = used = distinct = 0
     for f in range(len(faces)):
@@ -49,7 +35,7 @@ def weld(vertices: np.ndarray, faces: np.ndarray, box: np.ndarray) -> tuple[np.n
             names[count] = (min(a, b, c) * 2_654_435_761 + a + b + c) * 16_777_259 + max(a, b, c)
             count += 1
     xyz = np.empty((len(vertices), 3))
-    for face, first in enumerate(_first_equal(names[:count])):
+    for face, first in enumerate(first_equal(names[:count])):
         if first == face:
             for corner in range(3):
                 vertex = kept[face, corner]
@@ -71,7 +57,7 @@ def _border(faces: np.ndarray) -> np.ndarray:
         a, b = faces[i // 3, i % 3], faces[i // 3, (i + 1) % 3]
         keys[i] = (np.int64(min(a, b)) << 32) + max(a, b)
     is_odd = np.zeros(faces.size, np.bool_)
-    for first in _first_equal(keys):
+    for first in first_equal(keys):
         is_odd[first] = not is_odd[first]
     edges, count = np.empty((is_odd.sum(), 2), np.int32), 0
     for i in range(faces.size):
@@ -81,23 +67,10 @@ def _border(faces: np.ndarray) -> np.ndarray:
     return edges
 
 
-@compiled
 def _groups(links: np.ndarray, count: int) -> np.ndarray:
-    """For each of `count` vertices, the least one that the rows of `links` join it to."""
-    parent = np.arange(count)
-    for row in range(len(links)):
-        for column in range(1, links.shape[1]):
-            a, b = np.int64(links[row, 0]), np.int64(links[row, column])
-            while parent[a] != a:
-                parent[a] = parent[parent[a]]
-                a = parent[a]
-            while parent[b] != b:
-                parent[b] = parent[parent[b]]
-                b = parent[b]
-            parent[max(a, b)] = min(a, b)
-    for vertex in range(count):
-        parent[vertex] = parent[parent[vertex]]
-    return parent
+    """A number for each of `count` vertices, equal for those that the rows of `links` join."""
+    pairs = np.concatenate([links[:, :2], links[:, -2:]])
+    return components(count, pairs, np.ones(len(pairs), bool))
 
 
 @compiled
@@ -127,7 +100,8 @@ def lids(
     edges = _border(faces)
     if not len(edges):
         return xyz, faces[:0]
-    roots, loop = np.unique(_groups(edges, len(xyz))[edges[:, 0]], return_inverse=True)
+    loops = _groups(edges, len(xyz))[edges[:, 0]]
+    _, first, loop = np.unique(loops, return_index=True, return_inverse=True)
     sides = np.bincount(loop)
     middles = (xyz[edges[:, 0]] + xyz[edges[:, 1]]) / 2
     hubs = np.column_stack([np.bincount(loop, column) / sides for column in middles.T])
@@ -139,7 +113,7 @@ def lids(
     )
 
     areas, _, centers = facets(xyz, faces)
-    owner, piece = group[faces[:, 0]], group[roots]
+    owner, piece = group[faces[:, 0]], group[edges[first, 0]]
     surface = np.bincount(owner, areas, len(group))[piece] + 1e-30
     middle = np.bincount(owner, areas * centers[:, 2], len(group))[piece] / surface
     tops = np.full(len(group), -np.inf)

@@ -16,6 +16,11 @@ from ..checkpoint import locate, read_tokenizer, refuse_tensors
 _BATCH = 64
 
 
+def pixels(views: np.ndarray, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """uint8 [N, side, side, 3] as a SigLIP encoder takes it."""
+    return (torch.tensor(views, device=device).permute(0, 3, 1, 2) / 127.5 - 1).to(dtype)
+
+
 class ImageTextModel:
     def __init__(self, name: str, device: torch.device, dtype: torch.dtype) -> None:
         self._name, self._device, self._dtype = name, device, dtype
@@ -27,8 +32,7 @@ class ImageTextModel:
     @torch.inference_mode()
     def embed_views(self, views: np.ndarray) -> Tensor:
         """Unit vectors, from uint8 [N, side, side, 3]."""
-        pixels = torch.from_numpy(views).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
-        output = self._vision(pixel_values=pixels.to(self._dtype)).pooler_output
+        output = self._vision(pixel_values=pixels(views, self._device, self._dtype)).pooler_output
         return F.normalize(output.float(), dim=-1)
 
     @torch.inference_mode()

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...geometry.joints import Group
-from ...geometry.pieces import Pieces, enclosing, shared_volume, volume
-from ...geometry.pieces_features import FEATURES, RELATIONS, Layout, describe, relations
+from ...geometry.parts.features import FEATURES, RELATIONS, Layout, describe, relations
+from ...geometry.parts.joints import Group
+from ...geometry.parts.pieces import Pieces, enclosing, shared_volume, volume
 from ..config import PieceConfig
 from ..layers import mlp
 

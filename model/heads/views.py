@@ -16,6 +16,8 @@ _UNKNOWN_QUANTILE = 0.9
 #: A tag needs this probability within its group, and views with at least this weight.
 _TAG_PROBABILITY, _TAG_VIEW_WEIGHT = 0.6, 0.8
 _ANCHOR_WEIGHT = 0.5
+#: In cosine. Most authors face an object towards the first view.
+_TRUST_IN_FRONT = 0.005
 
 
 class Views(NamedTuple):
@@ -26,13 +28,15 @@ class Views(NamedTuple):
 
 class ViewHead(nn.Module):
     word_embeddings: Tensor
+    word_tokens: Tensor
 
     def __init__(self, config: ViewConfig, labels: int, hidden_size: int) -> None:
         super().__init__()
         self.config = config
         self.register_buffer("word_embeddings", torch.zeros(len(config.words), config.width))
-        #: Each label as the decoder reads it, unsure and then sure.
-        self.word_tokens = nn.Parameter(torch.zeros(labels, 2, hidden_size), requires_grad=False)
+        if config.has_word_tokens:
+            # Each label as the decoder reads it, unsure and then sure.
+            self.register_buffer("word_tokens", torch.zeros(labels, 2, hidden_size))
         self._rows, start = {}, len(config.kinds) + len(config.rejects)
         for group, words in config.finer + config.attributes:
             self._rows[group], start = list(range(start, start + len(words))), start + len(words)
@@ -64,6 +68,12 @@ class ViewHead(nn.Module):
         seen = self.probabilities(views.embeddings, words).mean(0).clamp(min=1e-30).log()
         view_weight, point_weight = self.weights(views.spacing)
         return view_weight * seen + point_weight * known
+
+    def clearest(self, views: Views, kind: int) -> int:
+        """The view that looks most like a kind, which is its front where it has one."""
+        likeness = views.embeddings @ self.word_embeddings[kind]
+        likeness[0] += _TRUST_IN_FRONT
+        return int(likeness.argmax())
 
     def embedding(self, views: Views, probabilities: Tensor) -> Tensor:
         """The views' own, drawn to the likely kinds as far as the point encoder is trusted."""

@@ -1,23 +1,15 @@
-import re
 import shutil
-import tomllib
-from itertools import chain
-from pathlib import Path
 
 import numpy as np
 import pytest
 from shapechat.common.reasoning import Steps
-from shapechat.corpus.appearance import TRAITS, Appearance, form_word, measure_appearance
+from shapechat.corpus.appearance import form_word, measure_appearance
 from shapechat.corpus.objects import CorpusError
 from shapechat.corpus.records import Record
 from shapechat.corpus.shards import labelled_objects
-from shapechat.corpus.templates.compose import Attributes, Composer
-from shapechat.corpus.templates.kinds import known_kinds, read_table
 from shapechat.shapes import load_cloud
-from shapechat.shapes.colors import PLAIN, color_words
+from shapechat.shapes.colors import color_words
 from shapechat.train.data.augment import turn
-
-ROOT = Path(__file__).parents[2]
 
 
 def test_the_three_styles():
@@ -25,75 +17,6 @@ def test_the_three_styles():
     assert record.text("tagged") == "<think>\nOne.\nTwo.\nThree.\n</think>\n\nSo."
     assert record.text("unmarked") == "One. Two. Three.\n\nSo."
     assert record.text("none") == "So."
-
-
-LOOK = Appearance("red", "blue", "long", "four", "level", "steady")
-
-
-def conversations(attributes, count=300):
-    composer, rng = Composer([attributes.label]), np.random.default_rng(0)
-    records = [record for _ in range(count) for record in composer.conversation(attributes, rng)]
-    return [record for record in records if record.steps.function]
-
-
-def test_records_speak_of_their_own_object():
-    records = conversations(Attributes("axe", LOOK, ("lid",), size=("12.5", "3", "0.75")))
-    opening = "It is long and mostly red with some blue, with four supports and a level top."
-    assert all(record.steps.recognition.startswith(opening) for record in records)
-    conclusions = {record.conclusion for record in records}
-    assert "This is an axe. It chops wood." in conclusions
-    assert "This axe measures 12.5 by 3, and 0.75 high, in the file's units." in conclusions
-    assert "I find no drawer on this axe." in conclusions
-    assert "I find no lid on this axe." not in conclusions
-    plain = conversations(Attributes("pliers", LOOK._replace(color=PLAIN, accent=PLAIN)))
-    assert not any(re.search("mostly|plain|a pliers", r.steps[0] + r.conclusion) for r in plain)
-
-
-def test_a_weak_guess_is_never_stated_as_fact():
-    for record in conversations(Attributes("axe", LOOK, sure=False)):
-        assert "only loosely" in record.steps.recognition
-        assert not re.search("[Tt]his axe|(?<!If )([Tt]his|[Ii]t) is an axe", record.conclusion)
-
-
-def test_nothing_is_claimed_of_an_unknown_label():
-    conclusions = {record.conclusion for record in conversations(Attributes("gizmo", LOOK))}
-    assert "This is a gizmo. It has a use that I was not taught." in conclusions
-    assert not any(re.search("risk|made of|you can", text) for text in conclusions)
-
-
-def test_every_kind_gets_whole_sentences():
-    composer, rng = Composer([]), np.random.default_rng(0)
-    for label in known_kinds():
-        appearance = Appearance(*(str(rng.choice(words)) for words in TRAITS.values()))
-        for record in composer.openings(
-            Attributes(label, appearance, sure=rng.random() < 0.5), 3, rng
-        ):
-            assert label in record.steps.recognition
-            assert re.fullmatch(r"[A-Z][^{}]*\.", record.conclusion)
-
-
-def test_the_handling_table_names_only_known_kinds_and_covers_every_group():
-    table, groups = read_table("handling.toml"), {k.group.upper() for k in known_kinds().values()}
-    for choices in *table["facts"].values(), table["affords"]:
-        names = {name for listed in choices.values() for name in listed.split(", ")}
-        assert names <= groups | known_kinds().keys()
-        assert groups <= names or choices is table["affords"]
-
-
-def test_the_benchmarks_questions_are_not_trained_on():
-    def questions(table):
-        rows = (row[:-1] for matter in table.values() for row in matter.get("pairs", ()))
-        rows = chain(rows, (matter.get("questions", ()) for matter in table.values()))
-        return {re.sub(r"\W", "", text.lower()) for row in rows for text in row}
-
-    held = questions(tomllib.loads((ROOT / "bench/questions.toml").read_text()))
-    assert len(held) == 100
-    assert not held & questions(read_table("questions.toml"))
-
-
-def test_every_real_training_label_has_facts(data):
-    objects = labelled_objects(data / "corpus", test_shards=["aws", "careobot", "gazebo", "morse"])
-    assert {item.label for item in objects} <= known_kinds().keys()
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from shapechat.corpus.objects import CorpusError
 from shapechat.corpus.synthetic import LABELS, generate
-from shapechat.corpus.templates.kinds import known_kinds
+from shapechat.model.checkpoint import DEFAULT_MODEL, read_config
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def test_members_lie_within_their_boxes(objects):
 
 def test_every_label_is_built_and_is_a_known_kind(objects):
     assert {o.label for o in objects} == set(LABELS)
-    assert set(LABELS) <= known_kinds().keys()
+    assert set(LABELS) <= set(read_config(DEFAULT_MODEL).tower_config.labels)
 
 
 def test_labels_can_be_chosen():

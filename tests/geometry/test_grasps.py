@@ -9,7 +9,7 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 from shapechat.geometry import gripper
-from shapechat.geometry.grasp_tree import build_tree, sweep
+from shapechat.geometry.grasping.tree import build_tree, sweep
 from shapechat.geometry.grasps import find_grasps
 from shapechat.geometry.results import Part
 from shapechat.shapes import Upload, load_cloud

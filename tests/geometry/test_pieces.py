@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from shapechat.corpus.synthetic.meshes import generate_marked
-from shapechat.geometry.joints import Group, to_parts
-from shapechat.geometry.pieces import MOST_PIECES, enclosing, find_pieces, overlap, padded
-from shapechat.geometry.pieces_features import FEATURES, describe
+from shapechat.geometry.parts.features import FEATURES, describe
+from shapechat.geometry.parts.joints import Group, to_parts
+from shapechat.geometry.parts.pieces import MOST_PIECES, enclosing, find_pieces, overlap, padded
 from shapechat.shapes import load_cloud
 from shapechat.shapes.modelling import Modeller, Paint
 from shapechat.train.data.marked import owners

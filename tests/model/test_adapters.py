@@ -20,7 +20,7 @@ from shapechat.model.prompt import Exchange, PromptBuilder
 from shapechat.model.tower import PointTower, model_input
 from shapechat.train.recipe import Recipe
 from shapechat.train.run import run_recipe
-from shapechat.train.stages import LabelStage
+from shapechat.train.stages import RecordStage
 
 CLOSE = {"atol": 1e-4, "rtol": 0}
 
@@ -126,12 +126,12 @@ def test_the_command_prints_the_terms_and_wants_the_right_encoder(released, tmp_
     assert main(command + right) == 0 and "non-commercial" in capsys.readouterr().out
 
 
-def test_an_imported_model_starts_stage_two(released, corpus, tmp_path):
-    stage = LabelStage(
+def test_an_imported_model_starts_stage_two(released, records, tmp_path):
+    stage = RecordStage(
         "cot", "lora", steps=2, batch=1, learning_rate=1e-2, alignment_weight=0, warmup=0
     )
     out = run_recipe(
-        Recipe([stage], start=str(released.folder), precision="float32"), corpus, tmp_path
+        Recipe([stage], start=str(released.folder), precision="float32"), records, tmp_path
     )
     before, after = (ShapeChatModel.from_pretrained(folder) for folder in (released.folder, out))
     assert after.config.style == "tagged" and after.config.system_prompt == SYSTEM_PROMPT
@@ -141,12 +141,12 @@ def test_an_imported_model_starts_stage_two(released, corpus, tmp_path):
     torch.testing.assert_close(after.tower.encoder.state_dict(), before.tower.encoder.state_dict())
 
 
-def test_the_encoder_imports_alone_and_starts_stage_one(data, tiny_decoder, corpus, tmp_path):
+def test_the_encoder_imports_alone_and_starts_stage_one(data, tiny_decoder, records, tmp_path):
     import_checkpoint(str(data / "released/shapellm/best_lvis.pth"), tmp_path / "encoder")
-    stage = LabelStage("one", "projectors", steps=1, batch=1, learning_rate=1e-3)
+    stage = RecordStage("one", "projectors", steps=1, batch=1, learning_rate=1e-3)
     tower = {"pooled_tokens": 4, "prompt_tokens": 0, "projector_widths": [32]}
     recipe = Recipe([stage], str(tiny_decoder), tower, encoder=str(tmp_path / "encoder"))
-    model = ShapeChatModel.from_pretrained(run_recipe(recipe, corpus, tmp_path / "run"))
+    model = ShapeChatModel.from_pretrained(run_recipe(recipe, records, tmp_path / "run"))
     reference = load_file(data / "released/shapellm/reference.safetensors")
     streams = model.tower.encoder(reference["points"][None])[1:4]
     for stream, name in zip(streams, ("position", "local", "global"), strict=True):

@@ -24,6 +24,15 @@ def test_a_new_model_pins_its_base_decoder(tiny_decoder, tiny_tower, tmp_path, m
     assert locate(model.config.base_decoder).name == commit
 
 
+def test_a_cached_config_alone_is_not_taken_for_the_model(tiny_decoder, tmp_path, monkeypatch):
+    def fetch(*_, local_files_only=False, **__):
+        return tmp_path if local_files_only else tiny_decoder
+
+    shutil.copy(tiny_decoder / "config.json", tmp_path)
+    monkeypatch.setattr("shapechat.model.checkpoint.snapshot_download", fetch)
+    assert locate("some/decoder") == tiny_decoder
+
+
 @pytest.mark.parametrize("listed", [True, False])
 def test_a_gated_model_says_to_log_in(tmp_path, monkeypatch, listed):
     class Hub(BaseHTTPRequestHandler):

@@ -7,9 +7,9 @@ import pytest
 import torch
 import trimesh
 from shapechat.corpus.synthetic.meshes import generate_marked
-from shapechat.geometry.joints import to_parts
-from shapechat.geometry.pieces import find_pieces
-from shapechat.geometry.pieces_features import describe
+from shapechat.geometry.parts.features import describe
+from shapechat.geometry.parts.joints import to_parts
+from shapechat.geometry.parts.pieces import find_pieces
 from shapechat.model.checkpoint import DEFAULT_MODEL, load_tower, read_config
 from shapechat.model.config import TowerConfig
 from shapechat.model.heads.pieces import PieceBatch

@@ -39,11 +39,13 @@ def serve(running, tiny_model, request):
     """Start `shapechat serve`; give its process, its addresses and a client."""
 
     @contextmanager
-    def start(engine, *flags, model=tiny_model, dtype="float32", env=None, **client_settings):
+    def start(
+        engine, *flags, model=tiny_model, dtype="float32", env=None, vllm=None, **client_settings
+    ):
         command = ["shapechat", "serve", "--engine", engine, "--dtype", dtype, *flags]
         command += ["--grpc-port", 0, "--http-port", 0, "--model", model]
         if engine == "vllm":
-            command += ["--engine-settings", json.dumps(VLLM_SETTINGS)]
+            command += ["--engine-settings", json.dumps(VLLM_SETTINGS | (vllm or {}))]
             env = request.getfixturevalue("vllm_env")
         with running(*command, ready="Serving gRPC on", env=env) as (process, line):
             grpc, http = line.split(" and HTTP on ")

@@ -34,6 +34,7 @@ from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
 from shapechat.train import memory
 from shapechat.train.data.stream import RecordStream
+from shapechat.train.int8 import use_int8
 from shapechat.train.objectives.language import PACKED, reply_loss
 from shapechat.train.recipe import Recipe, read_recipe
 from shapechat.train.run import run_recipe
@@ -77,6 +78,55 @@ def test_the_packed_loss_and_its_gradient_are_those_of_each_sample_alone(tiny_mo
     torch.testing.assert_close(packed, expected)
     gradients = (torch.autograd.grad(loss, prefixes) for loss in (packed, expected))
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
+
+
+def test_samples_that_share_an_opening_have_the_loss_that_they_have_apart(tiny_model):
+    model = ShapeChatModel.from_pretrained(tiny_model, merge=False)
+    prompts = PromptBuilder(load_tokenizer(tiny_model), model.config)
+    asked = "What is it?", "What is it for?", "What is it?", "Why?", "How?", "How so?"
+    samples = [prompts.build([], q, reply="A mug. " * n) for n, q in enumerate(asked, 1)]
+    prefixes = torch.randn(3, 13, 64, generator=torch.Generator().manual_seed(0))[
+        [0, 0, 0, 1, 2, 2]
+    ]
+    model.language_model.set_attn_implementation(PACKED)
+    matrices = [p.requires_grad_() for name, p in model.named_parameters() if ".lora_" in name]
+    seen = []
+    model.language_model.model.norm.register_forward_hook(lambda _, x, y: seen.append(y.shape[1]))
+    shared, apart = (
+        reply_loss(model, samples, p) for p in (prefixes, prefixes.clone().requires_grad_())
+    )
+    assert seen[0] < seen[1] - 3 * 13
+    torch.testing.assert_close(shared, apart)
+    gradients = (torch.autograd.grad(loss, matrices) for loss in (shared, apart))
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.skipif(not torch.cpu._is_avx512_bf16_supported(), reason="needs VNNI")
+def test_int8_products_stay_close_despite_outliers():
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(256, 128, bias=False).bfloat16().requires_grad_(False)
+    inputs, slope = torch.randn(2, 9, 256).bfloat16(), torch.randn(2, 9, 128).bfloat16()
+    inputs[..., 7] *= 100
+    layer.weight[:, 7] = 0
+    results = []
+    for _ in range(2):
+        output = layer(inputs.requires_grad_())
+        results.append([output, *torch.autograd.grad(output, inputs, slope)])
+        use_int8(layer)
+    for exact, quick in zip(*results, strict=True):
+        assert 0 < (quick - exact).norm() / exact.norm() < 0.08
+
+
+def test_turns_and_objects_are_drawn_as_the_stage_asks(tmp_path):
+    write_corpus(tmp_path, 3, lambda n: [Record(f"{n} {i}", None, "So.") for i in range(3)])
+    for shard in "train-0-0000", "train-1-0000", "train-2-0000":
+        later = CorpusRecord(shard, "whole", Record("Why?", None, "So."), turn=1)
+        append_records(tmp_path, shard, [later])
+    assert len(RecordStream(tmp_path, "all", 0)) == 9
+    stream = RecordStream(tmp_path, "all", 0, together=4, every_turn=True)
+    runs = [[stream[start + n] for n in range(4)] for start in range(0, len(stream), 4)]
+    assert [len({each.item.id for each in run}) for run in runs] == [1, 1, 1]
+    assert sorted(len(each.turns) for each in runs[0]) == [1, 1, 1, 2]
 
 
 def test_each_epoch_has_every_record_once_in_its_own_order(tmp_path):
@@ -185,21 +235,24 @@ def test_a_stage_that_cannot_fit_fails_before_any_work(tiny_tower, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_the_experiment_scores_every_cell(tiny_decoder, tiny_model, records, tmp_path, capsys):
+def test_the_experiment_scores_every_cell(
+    tiny_decoder, tiny_model, tiny_image_model, records, tmp_path
+):
     corpus = shutil.copytree(records, tmp_path / "corpus")
     for path in list(corpus.rglob("generated-0000.*")):
         shutil.copy(path, path.with_stem("test-0001"))
     (tmp_path / "r.toml").write_text(
         f'extends = "experiment"\ndecoder = "{tiny_decoder}"\nencoder = "{tiny_model}"\n'
-        '[[stage]]\nname = "projectors"\nsteps = 2\nbatch = 4\npool = 4\n'
-        '[[stage]]\nname = "decoder"\nsteps = 2\nbatch = 2\n'
+        f'[[stage]]\nname = "views"\nimage_model = "{tiny_image_model}"\ndescriber = ""\n'
+        '[[stage]]\nname = "projectors"\nepochs = 0\nsteps = 2\nbatch = 4\n'
+        '[[stage]]\nname = "decoder"\nepochs = 0\nsteps = 2\nbatch = 2\n'
     )
     command = ["experiment", tmp_path / "r.toml", "--corpus", corpus, "--out", tmp_path / "out"]
     command += ["--limit", 3, "--max-tokens", 8, "--text-encoder", tiny_decoder]
     assert main(list(map(str, command))) == 0
     _, *tables = (tmp_path / "out/results.md").read_text().split("### ")
     assert [table.split(":")[0] for table in tables] == ["Whole", "Parts"] * 2
-    for row in "none, trained on whole", "tagged, trained on parts", "classifier and template":
+    for row in "none, trained on whole", "tagged, trained on parts":
         assert f"\n| {row} | " in tables[0]
     assert "\n| tagged, trained on whole | " in tables[1]
 

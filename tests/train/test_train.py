@@ -1,6 +1,5 @@
 import asyncio
 import json
-import shutil
 from contextlib import closing
 from dataclasses import asdict, replace
 
@@ -9,23 +8,32 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from shapechat.cli.main import main
+from shapechat.corpus.compose import compose_corpus
 from shapechat.corpus.objects import PartLabel
 from shapechat.corpus.shards import write_split
 from shapechat.corpus.synthetic import generate
-from shapechat.corpus.templates.compose import Attributes
 from shapechat.model.checkpoint import read_config
 from shapechat.model.modeling import ShapeChatModel
+from shapechat.model.prompt import PromptBuilder
 from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
 from shapechat.train.data import sampler as views
-from shapechat.train.data.pseudo_labels import pseudo_label
+from shapechat.train.data.conversations import RecordConversations
 from shapechat.train.recipe import Recipe, read_recipe
 from shapechat.train.run import run_recipe
 from shapechat.train.stages import EncoderStage, RecipeError, read_stage
-from transformers import Dinov2Config, Dinov2Model, SiglipConfig, SiglipModel
+from transformers import Dinov2Config, Dinov2Model
 
 SMALL = {"steps": 4, "batch": 4, "learning_rate": 3e-3, "checkpoint_every": 2}
 ENCODER = EncoderStage("encoder", "encoder", **SMALL)
+
+
+@pytest.fixture(scope="module")
+def corpus(corpus, tmp_path_factory):
+    """With records."""
+    out = tmp_path_factory.mktemp("composed")
+    compose_corpus(corpus, out, test_shards=["held"], generated=0, seed=0)
+    return out
 
 
 @pytest.fixture
@@ -39,7 +47,9 @@ def recipe(tiny_decoder, tiny_tower):
 
 
 def stage(train, **settings):
-    return read_stage(SMALL | {"name": train, "train": train} | settings)
+    return read_stage(
+        SMALL | {"name": train, "train": train, "records": train != "parts"} | settings
+    )
 
 
 def weights(folder):
@@ -49,15 +59,15 @@ def weights(folder):
 def test_a_recipe_teaches_the_decoder_to_name_what_it_sees(recipe, corpus, meshes, tmp_path):
     plan = recipe(
         replace(ENCODER, steps=60, batch=12),
-        stage("projectors", steps=60, batch=12, language_weight=0, warp_share=0.5, blends=2),
-        stage("all", steps=300, batch=8, micro_batch=8, projector_rate=0.1, checkpoint_every=999),
+        stage("projectors", steps=60, batch=12, language_weight=0),
+        stage("all", steps=200, batch=8, micro_batch=8, projector_rate=0.1, checkpoint_every=999),
     )
     with closing(ChatService(run_recipe(plan, corpus, tmp_path))) as service:
         assert service.config.tower_config.labels == ["bottle", "chair", "table"]
         for label in service.config.tower_config.labels:
             reply = asyncio.run(service.ask(meshes / f"{label}.ply", "What is this?", Options()))
             assert reply.candidates[0].label == label
-            assert f"fits a {label}" in reply.reasoning
+            assert f"shape of a {label}" in reply.reasoning
             assert label in reply.answer
 
 
@@ -79,19 +89,12 @@ def test_each_stage_changes_only_its_own_weights(recipe, corpus, tmp_path, secon
     assert changed == {name for name in before if any(part in name for part in trained)}
 
 
-def test_guesses_take_the_heads_label_and_doubt(tiny_model):
-    tower = ShapeChatModel.from_pretrained(tiny_model).tower.requires_grad_(False)
-    queries = tower.encoder(torch.rand(1, 256, 6)).queries
-    view = Attributes("chair", appearance=None)
-    tower.head.label_embeddings.zero_()
-    for strength, sure in (1, True), (0.001, False):
-        tower.head.label_embeddings[1] = tower.head.embedding(queries) * strength
-        assert pseudo_label(tower, queries, [view]) == [replace(view, label="box", sure=sure)]
-
-
-def test_guesses_need_a_head(recipe, corpus, tmp_path):
-    with pytest.raises(RecipeError, match="warp_share"):
-        run_recipe(recipe(stage("projectors", warp_share=0.5)), corpus, tmp_path)
+def test_frozen_projectors_stay_as_they_are(recipe, corpus, tmp_path):
+    second = stage("lora", projector_rate=0, together=2, int8=True)
+    after = weights(run_recipe(recipe(ENCODER, second, precision="bfloat16"), corpus, tmp_path))
+    before = weights(tmp_path / "encoder")
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    assert changed and all(name.startswith("language_model.") for name in changed)
 
 
 def test_micro_batches_do_not_change_the_losses(recipe, corpus, tmp_path):
@@ -109,15 +112,19 @@ def test_an_interrupted_run_ends_with_the_same_weights(
 ):
     plan = recipe(ENCODER, stage("lora"))
     whole = load_file(run_recipe(plan, corpus, tmp_path / "whole") / "model.safetensors")
-    draw, draws = views.AugmentingSampler.draw, []
+    draws = []
 
-    def interrupted(*arguments):
-        draws.append(None)
-        if len(draws) == steps_done + 1:
-            raise KeyboardInterrupt
-        return draw(*arguments)
+    def interrupted(draw):
+        def counted(*arguments):
+            draws.append(None)
+            if len(draws) == steps_done + 1:
+                raise KeyboardInterrupt
+            return draw(*arguments)
 
-    monkeypatch.setattr(views.AugmentingSampler, "draw", interrupted)
+        return counted
+
+    for source, name in (views.AugmentingSampler, "draw"), (RecordConversations, "batch"):
+        monkeypatch.setattr(source, name, interrupted(getattr(source, name)))
     with pytest.raises(KeyboardInterrupt):
         run_recipe(plan, corpus, tmp_path / "parts")
     parts = load_file(run_recipe(plan, corpus, tmp_path / "parts") / "model.safetensors")
@@ -140,48 +147,63 @@ def test_a_run_recorded_before_a_setting_existed_is_continued(recipe, corpus, tm
     assert run_recipe(recipe(ENCODER, stage("lora")), corpus, tmp_path).exists()
 
 
-def test_the_packaged_recipe_runs_on_a_folder_of_meshes(meshes, tiny_decoder, tiny_tower, tmp_path):
-    """Shrunk, but with every one of its stages and heads."""
+def shrunk(name, **tiny):
+    small = {"steps": 2, "batch": 4, "epochs": 0}
+    own = {"views": {}, "pieces": small | {"corpus": "", "generated": 8}}
+    stages = [
+        read_stage(s | own.get(s["train"], small) | {k: tiny[k] for k in tiny if s.get(k)})
+        for s in map(asdict, read_recipe(name).stages)
+    ]
+    return replace(read_recipe(name), stages=stages)
+
+
+def test_the_packaged_recipes_run_on_a_folder_of_meshes(
+    meshes, tiny_decoder, tiny_tower, tiny_image_model, tiny_describer, tmp_path, monkeypatch
+):
+    """Shrunk, but with every one of their stages and heads."""
     teacher = Dinov2Config(
         hidden_size=16, num_hidden_layers=1, num_attention_heads=1, image_size=28
     )
     Dinov2Model(teacher).save_pretrained(tmp_path / "teacher")
-    sizes = {
-        "hidden_size": 16,
-        "intermediate_size": 16,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 1,
+    corpus = tmp_path / "corpus"
+    build = ["corpus", "build", meshes, "--out", corpus, "--label-from", "name", "--points", 512]
+    assert main(list(map(str, build))) == 0
+    compose_corpus(corpus, corpus / "conversations", test_shards=[], generated=0, seed=0)
+    tiny = {
+        "lora": {"r": 2},
+        "image_model": str(tiny_image_model),
+        "describer": str(tiny_describer),
     }
-    text = sizes | {"vocab_size": 1024, "max_position_embeddings": 8}
-    images = SiglipConfig(text_config=text, vision_config=sizes | {"image_size": 32})
-    SiglipModel(images).save_pretrained(shutil.copytree(tiny_decoder, tmp_path / "images"))
-    build = ["corpus", "build", meshes, "--out", tmp_path / "corpus", "--label-from", "name"]
-    assert main([*map(str, build), "--points", "512"]) == 0
-    plan = read_recipe("default")
-    small, tiny = {"steps": 2, "batch": 4}, {"pool": 8, "lora": {"r": 2}}
-    tiny |= {"image_model": str(tmp_path / "images"), "corpus": "", "generated": 8}
+    plan = shrunk("default", **tiny)
     plan = replace(
         plan,
         decoder=str(tiny_decoder),
         teacher=str(tmp_path / "teacher"),
         generated=30,
         nonsense_share=0.3,
-        tower=plan.tower | tiny_tower | {"view_points": 128},
-        stages=[
-            read_stage(s | small | {key: tiny[key] for key in tiny if s.get(key)})
-            for s in map(asdict, plan.stages)
-        ],
+        tower=plan.tower | tiny_tower | {"view_points": 128, "view_width": 16},
     )
-    model = run_recipe(plan, tmp_path / "corpus", tmp_path / "run")
+    told, build = [], PromptBuilder.build
+    monkeypatch.setattr(PromptBuilder, "build", lambda *a, **k: told.append(k) or build(*a, **k))
+    model = run_recipe(plan, corpus, tmp_path / "run")
     report = json.loads((tmp_path / "run/held-out.validation.json").read_text())
     assert read_config(model).tower_config.temperature == report["temperature"]
     with closing(ChatService(model)) as service:
         reply = asyncio.run(service.ask(meshes / "mug.ply", "What?", Options(max_tokens=4)))
     assert len(reply.token_ids) == 4 and len(reply.candidates) == 5
     assert service.info.embedding_width == 16 and "violin" in service.info.labels
-    again = Recipe([stage("projectors")], start=str(model), precision="float32")
-    tuned = read_config(run_recipe(again, tmp_path / "corpus", tmp_path / "again"))
-    assert tuned.tower_config.view_head["tells_name"] is False
+    assert len(told) == 9 and all(each["glance"] and each["briefing"].description for each in told)
+    assert told[-1]["briefing"].candidates[0][0] == reply.candidates[0].label
+
+    for name in "names", "finetune":
+        again = replace(
+            shrunk(name, image_model=tiny["image_model"], describer=tiny["describer"]),
+            start=str(model),
+        )
+        model = run_recipe(again, corpus / "conversations", tmp_path / name)
+    tuned = read_config(model)
+    assert tuned.states_observation and tuned.tower_config.view_head["describer"]
+    assert set(tuned.tower_config.labels) < {path.stem for path in meshes.iterdir()}
 
 
 def test_the_packaged_recipe_holds_out_the_test_shards():
@@ -194,10 +216,10 @@ def test_the_packaged_recipe_holds_out_the_test_shards():
         ("stepz = 3", "stepz"),
         ("layers = [1]", "layers"),
         ("micro_batch = 0", "positive"),
-        ("epochs = 1\nrecords = true", "not both"),
-        ("records = true\npool = 4", "without records"),
-        ("shard = true", "records"),
-        ("warmup = x", "line 9"),
+        ("epochs = 1", "not both"),
+        ("scan_share = 0.5", "scan_share"),
+        ("shard = true\nint8 = true", "cannot shard"),
+        ("warmup = x", "line 10"),
         ("[tower]\nwidht = 3", "widht"),
     ],
 )
@@ -205,17 +227,17 @@ def test_a_bad_recipe_names_the_cause(tmp_path, line, cause):
     tower = "" if "tower" in line else "tower = {}"
     (tmp_path / "r.toml").write_text(
         f'decoder = "d"\n{tower}\n[[stage]]\nname = "s"\ntrain = "all"\nsteps = 1\nbatch = 1\n'
-        f"learning_rate = 0.1\n{line}"
+        f"learning_rate = 0.1\nrecords = true\n{line}"
     )
     with pytest.raises(RecipeError, match=cause):
         read_recipe(tmp_path / "r.toml")
 
 
-def test_a_part_that_the_templates_lack_trains(recipe, tiny_tower, tmp_path):
+def test_any_kind_of_part_trains(recipe, tiny_tower, tmp_path):
     wheel = PartLabel("wheel", box=np.array([[-1, -1, -1], [1, 1, 0]]))
     carts = [replace(item, parts=(wheel,)) for item in generate(8, labels=["cart"])]
     write_split(tmp_path, "train", carts)
-    plan = recipe(ENCODER, stage("parts"), stage("lora", words_only=True, batch=16))
+    plan = recipe(ENCODER, stage("parts"))
     plan = replace(plan, tower=tiny_tower | {"parts": ["wheel"]})
     assert read_config(run_recipe(plan, tmp_path, tmp_path / "run")).tower_config.parts == ["wheel"]
 
@@ -225,7 +247,6 @@ def test_a_part_that_the_templates_lack_trains(recipe, tiny_tower, tmp_path):
     [
         ([stage("parts")], ["wheel"], "No object"),
         ([stage("parts")], [], "needs tower.parts"),
-        ([stage("parts"), stage("lora")], list("abcdefghijklm"), "at most 12"),
         ([stage("layers", layers=[2])], [], "past the decoder's 2"),
     ],
 )
@@ -238,12 +259,8 @@ def test_a_later_stage_that_must_fail_is_refused_at_once(
     assert not (tmp_path / "run").exists()
 
 
-def test_the_alignment_loss_is_chosen_by_name(recipe, corpus, tmp_path):
-    plan = recipe(
-        stage("projectors", alignment="contrastive", language_weight=0, steps=80, batch=8)
-    )
+def test_the_alignment_loss_falls(recipe, corpus, tmp_path):
+    plan = recipe(stage("projectors", language_weight=0, steps=80, batch=8))
     run_recipe(plan, corpus, tmp_path)
     losses = [s["alignment"] for s in json.loads((tmp_path / "projectors.losses.json").read_text())]
     assert np.mean(losses[-10:]) < np.mean(losses[:10]) < 10
-    with pytest.raises(RecipeError, match="alignment must be"):
-        stage("lora", records=True, alignment="word-token")

@@ -21,7 +21,7 @@ def sampler(label, scan_share, **settings):
 
 def test_every_view_is_a_normalised_cloud():
     views = sampler("cabinet", nonsense_share=0.2, scan_share=0.5).draw(
-        60, np.random.default_rng(0), 0.3
+        60, np.random.default_rng(0)
     )
     for view in views:
         assert view.points.shape == (2048, 6) and view.points.dtype == np.float32

@@ -26,15 +26,6 @@ def bend(xyz: Array, rng: np.random.Generator, amount: float) -> Array:
     return xyz + slopes / waves * np.sin(xyz * waves + phases)
 
 
-def warp(xyz: Array, rng: np.random.Generator) -> Array:
-    """Stretch hard, taper, and often tip over."""
-    xyz = xyz * np.exp(rng.normal(0, 0.35, 3))
-    xyz[:, :2] *= np.exp(xyz[:, 2:] * rng.normal(0, 0.4))
-    if rng.random() < 0.4:
-        xyz = xyz[:, rng.permutation(3)] * rng.choice([-1, 1], 3)
-    return xyz.astype(np.float32)
-
-
 def visible(xyz: Array, azimuth: float, elevation: float, grid: float = 22) -> NDArray[np.bool_]:
     """The points that a depth camera far off in that direction would see, `grid` pixels across."""
     across, depth, height = (xyz @ (turn(azimuth) @ turn(elevation, "x"))).T

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from ...common.atomic import replacing
 from ...corpus.marked import UNSURE, MarkedMesh, read_marks
 from ...corpus.synthetic.meshes import generate_marked
-from ...geometry.pieces import Pieces, find_pieces, overlap, padded, shared_volume, volume
+from ...geometry.parts.pieces import Pieces, find_pieces, overlap, padded, shared_volume, volume
 from ...shapes.geometry import Triangles
 from ..stages import PiecesStage
 

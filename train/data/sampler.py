@@ -37,7 +37,7 @@ class AugmentedCloud:
     points: Array
     #: The axis of `points` that is the object's up.
     up: str = "z"
-    #: [parts, 2, 3]: where the object's parts are now, if it was not bent or warped.
+    #: [parts, 2, 3]: where the object's parts are now, if it was not bent.
     boxes: Array | None = None
 
 
@@ -73,12 +73,9 @@ class AugmentingSampler:
     def choose(self, count: int, rng: np.random.Generator) -> list[CorpusObject]:
         return [self.objects[i] for i in rng.choice(len(self.objects), count, p=self._chances)]
 
-    def draw(
-        self, count: int, rng: np.random.Generator, warp_share: float = 0
-    ) -> list[AugmentedCloud]:
-        """The first `warp_share` of the views are warped so far that their labels may not hold."""
+    def draw(self, count: int, rng: np.random.Generator) -> list[AugmentedCloud]:
         views = []
-        for number, item in enumerate(self.choose(count, rng)):
+        for item in self.choose(count, rng):
             if rng.random() < self._recipe.nonsense_share:
                 clouds = [other.points for other in self.choose(int(rng.integers(3, 9)), rng)]
                 points = augment.nonsense(clouds, rng)
@@ -87,9 +84,6 @@ class AugmentingSampler:
             points, appearance = item.points, appearance_of(item)
             if rng.random() < _BENT_SHARE:
                 points[:, :3] = augment.bend(points[:, :3], rng, 0.45)
-            if number < warp_share * count:
-                points[:, :3] = augment.warp(points[:, :3], rng)
-                appearance = measure_appearance(points, item.has_color)
             up = "z"
             if self._config.finds_up and rng.random() < self._recipe.tipped_share:
                 up = str(rng.choice([axis for axis in UP_CHOICES if axis != "z"]))

@@ -1,7 +1,8 @@
 """The next-token loss over conversations laid end to end, so that nothing is spent on padding."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from itertools import groupby, takewhile
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,14 +10,21 @@ from accelerate import Accelerator
 from torch import Tensor
 from transformers import AttentionInterface
 
-from ...corpus.records import Record
 from ...model.modeling import ShapeChatModel
 from ...model.prompt import Exchange, Prompt, PromptBuilder
-from ..stages import SupervisedStage
+from ..data.conversations import Conversation
+from ..stages import RecordStage
 
 #: The decoder's attention implementation while it is trained.
 PACKED = "shapechat_packed"
 _LOGIT_ROWS = 128
+
+
+class _Span(NamedTuple):
+    """A run of tokens, which also attend to an `opening` span if they share one."""
+
+    length: int
+    opening: int | None = None
 
 
 def _attend(
@@ -26,22 +34,28 @@ def _attend(
     value: Tensor,
     _: Any,
     *,
-    lengths: list[int],
+    spans: list[_Span],
     **rest: Any,
 ) -> tuple[Tensor, None]:
     """Causal attention within each conversation: [1, heads, tokens, size] in, heads last out."""
+    queries, keys, values = (x.split([s.length for s in spans], dim=2) for x in (query, key, value))
     outputs = []
-    for q, k, v in zip(*(x.split(lengths, dim=2) for x in (query, key, value)), strict=True):
+    for q, k, v, (count, opening) in zip(queries, keys, values, spans, strict=True):
+        if opening is not None:
+            k, v = torch.cat([keys[opening], k], dim=2), torch.cat([values[opening], v], dim=2)
+        future = q.new_full((count, k.shape[2]), -torch.inf).triu(1 + k.shape[2] - count)
         if q.device.type != "cpu":
+            mask = None if opening is None else future
             out = F.scaled_dot_product_attention(
-                q, k, v, is_causal=True, scale=rest["scaling"], enable_gqa=True
+                q, k, v, mask, is_causal=mask is None, scale=rest["scaling"], enable_gqa=True
             )
         else:
             # PyTorch's CPU kernels are several times slower than this, backwards in 16 bits.
-            count, shared = q.shape[2], q.shape[1] // k.shape[1]
-            future = q.new_full((count, count), -torch.inf).triu(1).repeat(shared, 1)
+            shared = q.shape[1] // k.shape[1]
             grouped = q.reshape(k.shape[1], shared * count, -1)
-            scores = torch.baddbmm(future, grouped, k[0].mT, alpha=rest["scaling"])
+            scores = torch.baddbmm(
+                future.repeat(shared, 1), grouped, k[0].mT, alpha=rest["scaling"]
+            )
             out = (scores.softmax(-1) @ v[0]).view(q.shape)
         outputs.append(out.transpose(1, 2))
     return torch.cat(outputs, dim=1), None
@@ -70,21 +84,31 @@ class _CrossEntropy(torch.autograd.Function):
 
 
 def conversation_prompt(
-    prompts: PromptBuilder, turns: Sequence[Record], style: str, size: Sequence[float] | None
+    prompts: PromptBuilder, told: Conversation, last_alone: bool = False
 ) -> Prompt:
     """As a served conversation would stand: only the last turn keeps its reasoning."""
-    *earlier, last = turns
-    reply = last.text(style)
-    history = [Exchange(record.question, record.conclusion) for record in earlier]
-    reasoning = reply != last.conclusion
-    return prompts.build(history, last.question, reasoning=reasoning, size=size, reply=reply)
+    *earlier, last = told.turns
+    reply = last.text(told.style)
+    prompt = prompts.build(
+        [Exchange(record.question, record.conclusion) for record in earlier],
+        last.question,
+        reasoning=reply != last.conclusion,
+        size=told.size,
+        briefing=told.briefing,
+        glance=told.glance,
+        reply=reply,
+    )
+    if last_alone:
+        start = len(prompt.ids) - prompt.is_reply[::-1].index(False)
+        prompt.is_reply[:start] = [False] * start
+    return prompt
 
 
 def language_losses(
     model: ShapeChatModel,
     samples: list[Prompt],
     prefixes: Tensor,
-    stage: SupervisedStage,
+    stage: RecordStage,
     accelerator: Accelerator,
 ) -> Iterator[tuple[str, Tensor]]:
     """A loss for each micro-batch. Every reply token of the whole step counts the same."""
@@ -97,22 +121,44 @@ def language_losses(
         yield "language", stage.language_weight * loss / total
 
 
+def _pieces(samples: list[Prompt], prefixes: Tensor) -> Iterator[tuple[int, int, _Span]]:
+    """Each span, with its sample's row and its start there."""
+    # A prefix that is being trained needs a gradient for each row, so it is never shared.
+    keys = list(range(len(samples)))
+    if not prefixes.requires_grad:
+        keys = prefixes.unique_consecutive(dim=0, return_inverse=True)[1].tolist()
+    count = 0
+    for _, run in groupby(range(len(samples)), keys.__getitem__):
+        rows = list(run)
+        openings = (samples[row].ids[: samples[row].is_reply.index(True) - 1] for row in rows)
+        alike = takewhile(lambda ids: len(set(ids)) == 1, zip(*openings, strict=False))
+        shared = len(list(alike)) if len(rows) > 1 else 0
+        if shared:
+            yield rows[0], 0, _Span(shared)
+        for row in rows:
+            yield row, shared, _Span(len(samples[row].ids) - 1 - shared, count if shared else None)
+        count += len(rows) + bool(shared)
+
+
 def reply_loss(model: ShapeChatModel, samples: list[Prompt], prefixes: Tensor) -> Tensor:
-    """Cross-entropy summed over the replies' tokens, which alone get logits."""
-    device, lengths = prefixes.device, [len(sample.ids) - 1 for sample in samples]
-    inputs = [
-        model.embed(torch.tensor(sample.ids[:-1], device=device), prefix)
-        for sample, prefix in zip(samples, prefixes, strict=True)
-    ]
-    targets, is_reply = (
-        torch.tensor([value for row in rows for value in row[1:]], device=device)
-        for rows in zip(*samples, strict=True)
-    )
+    """Cross-entropy summed over the replies' tokens, which alone get logits.
+
+    Neighbours with one prefix share the tokens that they open with.
+    """
+    device, spans, inputs, columns = prefixes.device, [], [], ([], [], [])
+    for row, start, span in _pieces(samples, prefixes):
+        (ids, replies), end = samples[row], start + span.length
+        inputs.append(model.embed(torch.tensor(ids, device=device), prefixes[row])[start:end])
+        spans.append(span)
+        own = range(start, end), ids[start + 1 : end + 1], replies[start + 1 : end + 1]
+        for column, values in zip(columns, own, strict=True):
+            column.extend(values)
+    positions, targets, is_reply = (torch.tensor(column, device=device) for column in columns)
     hidden = model.language_model.model(
         inputs_embeds=torch.cat(inputs)[None],
-        position_ids=torch.cat([torch.arange(n, device=device) for n in lengths])[None],
+        position_ids=positions[None],
         use_cache=False,
-        lengths=lengths,
+        spans=spans,
     ).last_hidden_state[0, is_reply]
     head = model.get_output_embeddings()
     chunks = zip(hidden.split(_LOGIT_ROWS), targets[is_reply].split(_LOGIT_ROWS), strict=True)

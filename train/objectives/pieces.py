@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ...geometry.pieces_features import (
+from ...geometry.parts.features import (
     BUILD_FEATURES,
     BUILD_RELATIONS,
     COLOR_FEATURES,

@@ -9,38 +9,38 @@ from torch import Tensor
 
 from ...model.modeling import ShapeChatModel
 from ...model.prompt import PromptBuilder
-from ..data.conversations import ConversationSource
+from ..data.conversations import RecordConversations
 from ..loop import Objective
-from ..stages import SupervisedStage
-from .alignment import ALIGNMENTS
+from ..stages import RecordStage
+from .alignment import TEMPERATURE, alignment_loss
 from .language import conversation_prompt, language_losses
 
 
 def supervised_objective(
     model: ShapeChatModel,
     tokenizer: Any,
-    source: ConversationSource,
-    stage: SupervisedStage,
+    source: RecordConversations,
+    stage: RecordStage,
     accelerator: Accelerator,
 ) -> Objective:
     prompts = PromptBuilder(tokenizer, model.config)
-    alignment = ALIGNMENTS[stage.alignment](model, prompts, source, stage, accelerator)
+    temperature = stage.alignment_temperature or TEMPERATURE
 
     def objective(step: int, rng: np.random.Generator) -> Iterator[tuple[str, Tensor]]:
         batch = source.batch(step, rng)
-        samples = [conversation_prompt(prompts, *each) for each in batch.conversations]
-        if batch.features is None:
-            words = alignment.imitate(batch.attributes)
-            yield from language_losses(model, samples, words, stage, accelerator)
-            return
         with accelerator.autocast():
             projected = model.tower.projector(batch.features).float()
         # Gradients gather on this copy, so that the projectors' graph is walked only once.
-        prefix = projected.detach().requires_grad_()
-        if stage.alignment_weight:
-            yield "alignment", stage.alignment_weight * alignment(prefix, batch)
+        prefix = projected.detach().requires_grad_(projected.requires_grad)
+        if stage.alignment_weight and prefix.requires_grad:
+            loss = alignment_loss(model, prompts, prefix, batch, temperature, accelerator)
+            yield "alignment", stage.alignment_weight * loss
         if stage.language_weight:
+            samples = [
+                conversation_prompt(prompts, c, stage.every_turn) for c in batch.conversations
+            ]
             yield from language_losses(model, samples, prefix, stage, accelerator)
-        projected.backward(prefix.grad)
+        if prefix.requires_grad:
+            projected.backward(prefix.grad)
 
     return objective

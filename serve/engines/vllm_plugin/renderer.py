@@ -1,6 +1,7 @@
 """Lets stock `vllm serve` take a 3D file as a `file` content part."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from vllm.exceptions import VLLMValidationError
@@ -25,12 +26,12 @@ class FileRenderer(HfRenderer):
         self._shapechat = config.model_config.hf_config
         self._prompts = PromptBuilder(tokenizer, self._shapechat)
         self._perception = None
-        if self._shapechat.tower_config.view_head:
+        if self._shapechat.tower_config.view_head or self._shapechat.states_observation:
             # Views need the file, which vLLM's worker never sees. The GPU's memory is all vLLM's.
             dtype = str(config.model_config.dtype).removeprefix("torch.")
             folder = locate(config.model_config.model)
             self._perception = Perception(
-                folder, self._shapechat, dtype if dtype == "float32" else "auto", "cpu"
+                folder, self._shapechat, dtype if dtype == "float32" else "auto", "cpu", talks=True
             )
             self._perception.warm_up()
 
@@ -41,12 +42,14 @@ class FileRenderer(HfRenderer):
             upload, question, options = parse(ChatBody, {"messages": messages, **asked}).request()
             if self._perception:
                 encoding = self._perception.encode(upload, **options.setup)
-                shape, size = self._perception.observe(encoding, (), options.hint)[1], encoding.size
+                shape = self._perception.observe(encoding, (), options.hint)[1]
+                tell = partial(self._perception.tell, encoding, question, options.hint)
             else:
                 cloud = load_cloud(upload, config.tower_config.points, up=options.up)
-                shape, size = model_input(cloud, config.tower_config), cloud.upright_size
+                shape = model_input(cloud, config.tower_config)
+                tell = partial(dict, size=cloud.upright_size)
             context = self.model_config.max_model_len
-            ids = build_prompt(self._prompts, question, options, size, context)
+            ids = build_prompt(self._prompts, question, options, tell, context)
         except (RequestError, ShapeError) as error:
             raise VLLMValidationError(str(error)) from None
         conversation = [{"role": "user", "content": question}]

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..shapes.geometry import Triangles
-from ..shapes.render.raster import _texel as texel
-from .jit import compiled
+from ...shapes.geometry import Triangles
+from ...shapes.render.raster import _texel as texel
+from ..jit import compiled
+from ..matching import components, first_equal
 
 #: Why two triangles that share an edge lie in different patches: more than two meet there, the
 #: colour changes, the surface folds inwards, or one of them sticks out of a round body.
@@ -34,44 +35,6 @@ class Surface(NamedTuple):
 
 
 @compiled
-def _first_equal(keys: np.ndarray) -> np.ndarray:
-    """For each key, the index of the first that equals it."""
-    bits = int(math.log2(len(keys) * 1.3 + 2)) + 1
-    table, first = np.full(1 << bits, -1, np.int32), np.empty(len(keys), np.int32)
-    for i, key in enumerate(keys):
-        slot = np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits))
-        while table[slot] >= 0 and keys[table[slot]] != key:
-            slot = (slot + 1) & (len(table) - 1)
-        if table[slot] < 0:
-            table[slot] = i
-        first[i] = table[slot]
-    return first
-
-
-@compiled
-def components(count: int, pairs: np.ndarray, joined: np.ndarray) -> np.ndarray:
-    """Numbers from 0 for `count` items, equal for each of the `pairs` that is `joined`."""
-    parent = np.arange(count, dtype=np.int32)
-    for i in range(len(pairs)):
-        if joined[i]:
-            a, b = pairs[i, 0], pairs[i, 1]
-            while parent[a] != a:
-                parent[a] = parent[parent[a]]
-                a = parent[a]
-            while parent[b] != b:
-                parent[b] = parent[parent[b]]
-                b = parent[b]
-            parent[max(a, b)] = min(a, b)
-    found = 0
-    for i in range(count):
-        if parent[i] == i:
-            parent[i], found = found, found + 1
-        else:
-            parent[i] = parent[parent[i]]
-    return parent
-
-
-@compiled
 def weld(vertices: np.ndarray, faces: np.ndarray) -> Surface:
     """`vertices` lie about the unit ball. Triangles with a corner far outside it are left out."""
     keys = np.zeros(len(vertices), np.int64)
@@ -81,7 +44,7 @@ def weld(vertices: np.ndarray, faces: np.ndarray) -> Surface:
                 keys[i] = -1
                 break
             keys[i] = keys[i] << 21 | int((vertices[i, axis] + _REACH) * _WELD_CELLS + 0.5)
-    same, number, used = _first_equal(keys), np.empty(len(keys), np.int32), 0
+    same, number, used = first_equal(keys), np.empty(len(keys), np.int32), 0
     v = np.empty((len(keys), 3), np.float32)
     for i in range(len(keys)):
         if keys[i] < 0 or same[i] != i:
@@ -95,7 +58,7 @@ def weld(vertices: np.ndarray, faces: np.ndarray) -> Surface:
         low, high = np.int64(min(a, b, c)), np.int64(max(a, b, c))
         distinct = low >= 0 and a != b and b != c and a != c
         keys[i] = (low * used + high) * used + (a + b + c - low - high) if distinct else -1
-    source = np.flatnonzero((_first_equal(keys) == np.arange(len(keys))) & (keys != -1))
+    source = np.flatnonzero((first_equal(keys) == np.arange(len(keys))) & (keys != -1))
     kept, areas = np.empty((len(source), 3), np.int32), np.empty(len(source), np.float32)
     centres, normals = np.empty(kept.shape, np.float32), np.empty(kept.shape, np.float32)
     for i, face in enumerate(source):
@@ -121,7 +84,7 @@ def seams(surface: Surface, paint: np.ndarray, sticks_out: np.ndarray) -> tuple[
         for k, after in enumerate((1, 2, 0)):
             a, b = faces[face, k], faces[face, after]
             keys[3 * face + k] = np.int64(min(a, b)) << 32 | max(a, b)
-    first, others = _first_equal(keys), np.zeros(len(keys), np.int32)
+    first, others = first_equal(keys), np.zeros(len(keys), np.int32)
     later = np.flatnonzero(first != np.arange(len(keys)))
     pairs, reasons = np.empty((len(later), 2), np.int32), np.zeros(len(later), np.uint8)
     for edge in later:

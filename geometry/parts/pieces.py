@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..shapes.geometry import Triangles
-from ..shapes.render import raster
-from .jit import compiled
-from .pieces_graph import (
+from ...shapes.geometry import Triangles
+from ...shapes.render import raster
+from ..jit import compiled
+from ..matching import components
+from .graph import (
     COLOR,
     CREASE,
     JUNCTION,
     OUTGROWTH,
     Surface,
-    components,
     outgrowths,
     paints,
     seams,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import compiled
+from ..jit import compiled
 from .pieces import FACING, MM, MN, NN, NORMAL, PAINT, PN, POSITION, PP, Pieces, padded, volume
 
 #: The last features of a piece, and the last relations, tell how the mesh was put together.

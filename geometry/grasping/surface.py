@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..shapes.cloud import Cloud
-from ..shapes.geometry import Scene, Surfels
-from .grasp_tree import areas, build_tree
+from ...shapes.cloud import Cloud
+from ...shapes.geometry import Scene, Surfels
+from .tree import areas, build_tree
 
 _MOST_FITTED, _NEIGHBOURS = 20_000, 14
 

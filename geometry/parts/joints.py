@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..shapes import Cloud
+from ...shapes import Cloud
+from ..results import Joint, JointType, Part
+from .features import facing, roundness, spread
 from .pieces import FACING, NN, SIDES, Pieces, enclosing, padded
-from .pieces_features import facing, roundness, spread
-from .results import Joint, JointType, Part
 
 _AXES = np.eye(3)
 _Z = _AXES[2]

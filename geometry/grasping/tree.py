@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from .jit import compiled
+from ..jit import compiled
 
 _inline = njit(error_model="numpy", forceinline=True, _nrt=False)
 _f: Any = np.float32

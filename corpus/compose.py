@@ -1,23 +1,24 @@
-"""A whole copy of a corpus, in splits, with template-written records about its labelled objects."""
+"""A whole copy of a corpus, in splits, with records of its labels and measurements."""
 
 import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
-from ...common.atomic import new_folder
-from ..appearance import measure_appearance
-from ..lines import read_rows
-from ..objects import CorpusError, CorpusObject
-from ..shards import SYNONYMS_FILE, CloudReader, Shard, shard_splits, write_split
-from ..splits import part_test_families
-from ..store import SUBSETS, CorpusRecord, distribute, record_row
-from ..synthetic import generate
-from ..views import VIEWS_FOLDER
-from .compose import Attributes, Composer
-from .kinds import read_table
+from ..common.atomic import new_folder
+from ..common.reasoning import Steps
+from .lines import read_rows
+from .numbers import count_records, measurement_records
+from .objects import CorpusError, CorpusObject
+from .records import Record
+from .shards import SYNONYMS_FILE, CloudReader, Shard, shard_splits, write_split
+from .splits import part_test_families
+from .store import CorpusRecord, distribute, original_records, record_row
+from .synthetic import generate
+from .views import VIEWS_FOLDER
 
 #: Test objects are generated from another seed than any recipe is likely to train on.
 _TEST_SEED = 2**31
@@ -39,9 +40,9 @@ def compose_corpus(
         splits["train"] = [item for item in splits["train"] if item.family not in held]
         splits["train"] += generate(generated, seed)
         splits["generated"] += generate(min(generated, _GENERATED_TEST_OBJECTS), _TEST_SEED + seed)
-        if not (labels := {o.label for objects in splits.values() for o in objects if o.label}):
+        if not any(item.label for objects in splits.values() for item in objects):
             raise CorpusError(f"{source} holds no labelled objects.")
-        composers = {subset: Composer(labels, subset, sizes=False) for subset in SUBSETS}
+        written = {stored.object for shard in shards for stored in original_records(source, shard)}
         rng, moved = np.random.default_rng(seed), defaultdict(dict)
         for split, objects in splits.items():
             objects = [objects[index] for index in rng.permutation(len(objects))]
@@ -50,7 +51,7 @@ def compose_corpus(
                 moved[item.shard][item.id] = homes[item.id]
             # The held families share authors with the training set, so they test parts alone.
             records = (
-                r for o in objects for r in _records(o, composers, o.family not in held, rng)
+                r for o in objects for r in _records(o, o.family not in held, o.id in written, rng)
             )
             distribute(draft / "records", map(record_row, records), homes)
         for kind in "records", "reviews":
@@ -65,13 +66,17 @@ def compose_corpus(
 
 
 def _records(
-    item: CorpusObject, composers: dict[str, Composer], whole: bool, rng: np.random.Generator
+    item: CorpusObject, whole: bool, has_records: bool, rng: np.random.Generator
 ) -> Iterator[CorpusRecord]:
     if not item.label:
         return
-    names = {part.name for part in item.parts}
-    parts = tuple(name for name in read_table("phrases.toml")["motion"] if name in names)
-    attributes = Attributes(item.label, measure_appearance(item.points, item.has_color), parts)
-    for subset, wanted in ("whole", whole), ("parts", parts):
-        for record in composers[subset].openings(attributes, _RECORDS, rng) if wanted else ():
+    name = f"{'an' if item.label[0].lower() in 'aeiou' else 'a'} {item.label}"
+    naming = Record(
+        "What is this?",
+        Steps(f"It has the shape of {name}.", "Its shape suits its use.", "That names it."),
+        f"It is {name}.",
+    )
+    about = chain([naming] * (not has_records), measurement_records(item, rng))
+    for subset, records in ("whole", about if whole else ()), ("parts", count_records(item, rng)):
+        for record in islice(records, _RECORDS):
             yield CorpusRecord(item.id, subset, record, source="template")

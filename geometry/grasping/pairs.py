@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .grasp_surface import Surface, draw, unit
-from .grasp_tree import sweep
-from .gripper import FINGER_THICKNESS, boxes, frames
+from ..gripper import FINGER_THICKNESS, boxes, frames
+from .surface import Surface, draw, unit
+from .tree import sweep
 
 _POOL, _SEEDS, _HANDLE_SEEDS = 2048, 128, 64
 #: Half of what a line searches to find a wall or a handle that has more of the object behind it.

@@ -1,0 +1,36 @@
+"""Measurements in the words that the decoder reads."""
+
+from collections.abc import Sequence
+
+SIDES, SIDE_NOUNS = ("wide", "deep", "tall"), ("width", "depth", "height")
+
+
+def rounded(value: float, figures: int = 3) -> str:
+    """Without an exponent, unless it is extreme."""
+    return f"{float(f'{value:.{figures}g}'):.12g}"
+
+
+def length_words(metres: float, size: Sequence[float]) -> str:
+    """In the one unit that all lengths of an object of that size get, so that they compare."""
+    if max(size) >= 10:
+        return f"{rounded(metres)} m"
+    return f"{round(100 * metres) if metres >= 0.1 else rounded(100 * metres, 2)} cm"
+
+
+def volume_words(litres: float) -> str:
+    return f"{rounded(1000 * litres, 2)} ml" if litres < 1 else f"{rounded(litres, 2)} litres"
+
+
+def size_phrase(size: Sequence[float], is_metric: bool) -> str:
+    lengths = (length_words(side, size) if is_metric else rounded(side) for side in size)
+    return ", ".join(f"{length} {side}" for length, side in zip(lengths, SIDES, strict=True))
+
+
+def box_words(sides: Sequence[float], size: Sequence[float]) -> str:
+    """Longest first, such as "45 by 30 by 20 cm"."""
+    lengths = [length_words(side, size).split() for side in sorted(sides, reverse=True)]
+    return f"{' by '.join(number for number, _ in lengths)} {lengths[0][1]}"
+
+
+def part_words(name: str, count: int) -> str:
+    return f"{count} {name}{'s' * (count != 1)}"
