@@ -8,6 +8,7 @@ import numpy as np
 
 from ..geometry.grasps import find_grasps
 from ..geometry.measurements import measure
+from ..geometry.words import significant
 from ..shapes import Cloud
 from ..shapes.errors import reading
 from ..shapes.files.packing import borrow
@@ -85,7 +86,7 @@ class ShapeFile:
             parts=tuple(replace(part, box=box) for part, box in zip(placed, boxes, strict=True)),
             unplaced_parts=tuple(part for part in self.item.parts if part.box is None),
             has_color=cloud.has_color,
-            size=[float(f"{length:.6g}") for length in size],
+            size=[significant(length, 6) for length in size],
             units=cloud.units,
             measured=measured,
             cloud=QuantisedCloud.of(cloud.points, owners),

@@ -10,6 +10,7 @@ from .solid.lattice import Solid
 from .solid.mending import weld
 from .solid.meshes import mesh_solid
 from .solid.scans import bounds, scan_solid, tidy
+from .words import significant
 
 _LITRES = 1000.0
 #: Noise adds about this many deviations to the distance between a scan's outermost points.
@@ -27,11 +28,11 @@ def measure(cloud: Cloud) -> Measurements:
         return Measurements(center_of_mass=center, tipping_degrees=tipping)
     scale = cloud.radius * cloud.metres
     volume, capacity = (
-        None if value is None else _rounded(value * scale**3 * _LITRES, 4)
+        None if value is None else significant(value * scale**3 * _LITRES, 4)
         for value in (solid.volume, solid.capacity)
     )
     size, tightest = (
-        [_rounded(max(side - _FUZZ * solid.noise, 0) * scale, 5) for side in sides]
+        [significant(max(side - _FUZZ * solid.noise, 0) * scale, 5) for side in sides]
         for sides in (np.ptp(bounds(xyz), axis=0), tightest_box(xyz))
     )
     return Measurements(size, tightest, volume, capacity, center, tipping)
@@ -51,7 +52,3 @@ def _solid(cloud: Cloud) -> tuple[np.ndarray, Solid]:
         return cloud.points[:, :3].astype(np.float64), Solid()
     xyz = vertices @ cloud.rotation.T
     return xyz, mesh_solid(xyz, faces, bounds(xyz))
-
-
-def _rounded(value: float, digits: int) -> float:
-    return float(f"{value:.{digits}g}")

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 SIDES, SIDE_NOUNS = ("wide", "deep", "tall"), ("width", "depth", "height")
 
 
+def significant(value: float, figures: int) -> float:
+    return float(f"{value:.{figures}g}")
+
+
 def rounded(value: float, figures: int = 3) -> str:
     """Without an exponent, unless it is extreme."""
-    return f"{float(f'{value:.{figures}g}'):.12g}"
+    return f"{significant(value, figures):.12g}"
 
 
 def length_words(metres: float, size: Sequence[float]) -> str:

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ...geometry.results import JointType
 from ...shapes.modelling import SIDES, Paint, Piece, Point, Span, arc, around, cells, ends
 from .fittings import handle
-from .sketch import Sketch
+from .sketch import Sketch, declare
 
 X, Y, Z = (1, 0, 0), (0, 1, 0), (0, 0, 1)
 #: The paint of a triangle that stands for a joint, so that it moves with what is drawn.
@@ -46,14 +45,7 @@ class Rig(Sketch):
 
 #: For each kind, how to draw one, and its turns in each cycle of `generate_marked`.
 RIGS: dict[str, tuple[Callable[[Rig], None], int]] = {}
-
-
-def rigs(label: str, weight: int = 1, **settings: Any) -> Callable[[Any], Any]:
-    def declare(draw: Callable[..., None]) -> Any:
-        RIGS[label] = partial(draw, **settings), weight
-        return draw
-
-    return declare
+rigs = partial(declare, RIGS)
 
 
 def outline(a: float, b: float, e: float, f: float, inset: float, y: float) -> list[Point]:

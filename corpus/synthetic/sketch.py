@@ -91,11 +91,14 @@ class Sketch(Modeller):
 BUILDERS: dict[str, tuple[Callable[[Sketch], None], int]] = {}
 
 
-def builds(label: str, weight: int = 1, **settings: Any) -> Callable[[Any], Any]:
+def declare(table: Any, label: str, weight: int = 1, **settings: Any) -> Callable[[Any], Any]:
     """Declare that a function draws `label`. Kinds that vary most have a greater `weight`."""
 
-    def declare(draw: Callable[..., None]) -> Any:
-        BUILDERS[label] = partial(draw, **settings), weight
+    def enter(draw: Callable[..., None]) -> Any:
+        table[label] = partial(draw, **settings), weight
         return draw
 
-    return declare
+    return enter
+
+
+builds = partial(declare, BUILDERS)

@@ -86,10 +86,9 @@ class Perceiver:
         # Records that were written for given candidates keep them, whatever the encoder says.
         candidates = [(kind, chance) for kind, chance in item.extra.get("candidates", ())]
         if not candidates and self._tower.head:
-            best = observer.probabilities(evidence).sort(descending=True, stable=True)
-            candidates = [(observer.kinds[i], float(p)) for p, i in zip(*best, strict=True)][
-                :_CANDIDATES
-            ]
+            chances = observer.probabilities(evidence)
+            best = chances.argsort(descending=True, stable=True)[:_CANDIDATES].tolist()
+            candidates = [(observer.kinds[index], float(chances[index])) for index in best]
         kind = candidates[0][0] if candidates else ""
         is_hinted = zlib.crc32(ascii(item.id).encode()) / 2**32 < self._recipe.hint_share
         briefing = Briefing(
