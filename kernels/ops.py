@@ -4,9 +4,9 @@
 `torch.library.custom_op` imports the compiler on the first call, which takes over a second.
 """
 
+import logging
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -21,9 +21,22 @@ _HOST = torch.device("cpu")
 
 
 @cache
+def runs_triton(device: torch.device) -> bool:
+    """Triton builds its launchers at run time, with a C compiler and Python's headers."""
+    if device.type != "cuda":
+        return False
+    try:
+        import_module("triton").runtime.driver.active.get_current_device()
+    except Exception as error:
+        logging.getLogger(__name__).warning("Triton cannot run, so slower code will: %s", error)
+        return False
+    return True
+
+
+@cache
 def choose_path(device: torch.device) -> tuple[ModuleType, torch.device]:
     """The module that serves tensors on `device`, and the device on which it runs."""
-    if device.type == "cuda" and find_spec("triton"):
+    if runs_triton(device):
         return import_module(".gpu.launch", __package__), device
     return cpu, _HOST
 

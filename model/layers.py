@@ -15,6 +15,8 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
 
 def _patch_max(points: Tensor) -> Tensor:
     """[B, groups, k, C] to [B, groups, 1, C]. Channels-last pooling is vectorised; `max` is not."""
+    if points.is_cuda:
+        return points.amax(2, keepdim=True)
     return F.max_pool2d(points.permute(0, 3, 1, 2), (1, points.shape[2])).permute(0, 2, 3, 1)
 
 

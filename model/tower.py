@@ -1,15 +1,18 @@
 """Everything before the decoder: encoder, projectors and the heads."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
+from ..kernels.ops import runs_triton
 from ..shapes import Cloud, Source, load_cloud
 from ..shapes.frames import TO_Z_UP
 from .config import PieceConfig, TowerConfig, ViewConfig
 from .encoder import Features, PointBertEncoder, ReConEncoder
+from .graphs import Graphed
 from .heads.embedding import EmbeddingHead
 from .heads.parts import PartHead, Votes
 from .heads.pieces import PieceHead
@@ -44,6 +47,10 @@ def rescaled(mixed: Tensor, like: Tensor) -> Tensor:
     return F.normalize(mixed, dim=-1) * like.norm(dim=-1, keepdim=True)
 
 
+def _graphed(forward: Any) -> Any:
+    return Graphed(lambda given: tree_map_only(Tensor, Tensor.float, forward(given)))
+
+
 class TowerOutput(NamedTuple):
     features: Features
     #: In the frame of the points that were given. None without a part head.
@@ -65,6 +72,17 @@ class PointTower(nn.Module):
             self.view_head = ViewHead(
                 ViewConfig(**config.view_head), len(config.labels), hidden_size
             )
+
+    def speed_up(self, dtype: torch.dtype) -> None:
+        """For inference on a GPU: run the encoder and the projectors in `dtype`, as CUDA graphs.
+
+        They still give float32. On other devices nothing changes.
+        """
+        if runs_triton(next(self.parameters()).device):
+            project = self.projector.to(dtype).forward
+            mixed = torch.autocast("cuda", dtype, dtype != torch.float32, cache_enabled=False)
+            self.encoder.forward = _graphed(self.encoder.to(dtype).forward)
+            self.projector.forward = _graphed(mixed(project))
 
     def forward(self, points: Tensor) -> Tensor:
         """[B, N, 6] clouds to their [B, prefix_length, hidden_size] prefixes."""

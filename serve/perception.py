@@ -59,6 +59,7 @@ class Perception:
         self._config, place = config.tower_config, torch.device(device or pick_device())
         self._tower = load_tower(folder, config)
         self._observer = Observer(self._tower, place, resolve_dtype(dtype, place))
+        self._tower.speed_up(resolve_dtype(dtype, place))
         self._cache: LRUCache[Handle, Encoding] = LRUCache(_CACHE_BYTES, lambda held: held.nbytes)
         self._cache_lock, self._tower_lock, self._text_lock = (threading.Lock() for _ in range(3))
         self._describer = self._observer.describer if talks else None

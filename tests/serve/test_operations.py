@@ -19,7 +19,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 from shapechat.serve import AuthenticationError, BusyError, Client, ServerError
 from shapechat.serve.chat import ChatService
-from shapechat.serve.engines.local.cpu_step import CpuStep
+from shapechat.serve.engines.local.llama_step import LlamaStep
 from shapechat.serve.server import ServerSettings, serving_in_background
 
 SHORT = {"max_tokens": 4}
@@ -59,8 +59,8 @@ def service(tiny_model):
 @pytest.fixture
 def slow(monkeypatch):
     """Stretch each step, so that a long reply is certainly still under way."""
-    step = CpuStep.__call__
-    monkeypatch.setattr(CpuStep, "__call__", lambda *both: time.sleep(0.3) or step(*both))
+    step = LlamaStep.__call__
+    monkeypatch.setattr(LlamaStep, "__call__", lambda *both: time.sleep(0.3) or step(*both))
 
 
 def test_health_reflection_and_metrics(server, meshes):
@@ -162,7 +162,7 @@ def test_a_dead_local_engine_fails_its_calls_and_health_checks(service, slow, me
         Client(addresses.grpc, timeout=60) as client,
     ):
         next(events := client.stream(meshes / "mug.ply", "What?"))
-        monkeypatch.setattr(CpuStep, "__call__", None)
+        monkeypatch.setattr(LlamaStep, "__call__", None)
         assert_dead(addresses, client, events, meshes)
 
 

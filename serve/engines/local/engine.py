@@ -56,7 +56,7 @@ class LocalEngine:
             while not last:
                 tokens, last = await runs.get()
                 if not tokens:
-                    raise EngineStoppedError
+                    raise request.error or EngineStoppedError
                 yield tokens
         finally:
             request.ended = True

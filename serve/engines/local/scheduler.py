@@ -7,30 +7,36 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from operator import eq
 
+import psutil
 import torch
 from cachetools import LRUCache
 from torch import Tensor
 from transformers import TopPLogitsWarper
 
 from ....model.modeling import ShapeChatModel
+from ...errors import ServerError
 from ..interface import Sampling
-from .cpu_step import CpuStep
+from .backends.interface import Chunk
 from .speculation import NgramProposer
-from .step import Chunk, TransformersStep
+from .step import choose_step
 
-#: Prompt tokens in one step. A long prompt is taken in parts, so that it stalls no other reply.
-_PROMPT_TOKENS = 512
 _MOST_DRAFT_TOKENS = 8
+#: A cache is given room for this many more tokens, or for a quarter more.
+_HEADROOM = 128
 
 
 @dataclass(frozen=True)
 class LocalSettings:
+    """Those left as None are chosen for the device."""
+
     #: Requests decoded together. The rest wait.
     max_batch: int = 32
     #: Memory for the running requests' keys and values. A single request may exceed it.
-    batch_bytes: int = 2**32
+    batch_bytes: int | None = None
     #: Memory for the keys and values of finished requests, which follow-ups start from.
-    reuse_bytes: int = 2**29
+    reuse_bytes: int | None = None
+    #: Prompt tokens in one step. A long prompt is taken in parts, so that it stalls no other reply.
+    prompt_tokens: int | None = None
     drafts: bool = True
 
 
@@ -40,9 +46,11 @@ class Request:
     ids: list[int]
     prefix: Tensor
     sampling: Sampling
-    #: Takes each run of new tokens, and whether it is the last.
+    #: Takes each run of new tokens, and whether it is the last. An empty run means failure.
     emit: Callable[[list[int], bool], None]
     ended: bool = False
+    #: Why it failed, if the engine itself goes on.
+    error: Exception | None = None
     #: How many of `ids` the cache holds.
     cached: int = 0
     cache: Tensor = field(init=False)
@@ -51,7 +59,15 @@ class Request:
     def __post_init__(self) -> None:
         self.capacity = len(self.ids) + self.sampling.max_tokens
         self.generator = torch.Generator().manual_seed(self.sampling.seed)
-        self.object_key = hashlib.sha256(self.prefix.numpy().tobytes()).digest()
+        self.object_key = hashlib.sha256(self.prefix.contiguous().numpy().data).digest()
+
+    @property
+    def prompt_left(self) -> int:
+        return max(len(self.prompt) - self.cached, 0)
+
+    @property
+    def room_to_grow(self) -> int:
+        return min(len(self.ids) + max(_HEADROOM, len(self.ids) // 4), self.capacity)
 
 
 class Scheduler:
@@ -60,71 +76,147 @@ class Scheduler:
     def __init__(self, model: ShapeChatModel, settings: LocalSettings) -> None:
         decoder, config = model.language_model, model.config.text_config
         self._model, self._settings, self._device = model, settings, decoder.device
-        self._step = (CpuStep if CpuStep.supports(decoder) else TransformersStep)(decoder)
+        self._step = choose_step(decoder)
         size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
         shape = config.num_hidden_layers, 2, config.num_key_value_heads, 1, size
         self._one_token = torch.empty(shape, dtype=self._step.cache_dtype, device=self._device)
         self._proposer = NgramProposer()
+        given = settings.batch_bytes, settings.reuse_bytes, settings.prompt_tokens
+        self._batch_bytes, reuse_bytes, self._prompt_tokens = (
+            default if value is None else value
+            for value, default in zip(given, _budgets(self._device), strict=True)
+        )
         self._finished: LRUCache[bytes, tuple[list[int], Tensor]] = LRUCache(
-            settings.reuse_bytes, lambda held: held[1].nbytes
+            reuse_bytes, lambda held: held[1].nbytes
         )
         self.waiting: deque[Request] = deque()
         self.running: list[Request] = []
+        if self._device.type == "cuda":
+            self._warm_up(config.hidden_size)
+
+    @torch.inference_mode()
+    def _warm_up(self, width: int) -> None:
+        """Compile the kernels and record the graphs of steps of every length."""
+        for count in (8, 16, 32, 64, 128, 256):
+            cache = self._one_token.repeat(1, 1, 1, count, 1)
+            self._step([Chunk(cache, 0, cache.new_zeros(count, width), 1)])
 
     @torch.inference_mode()
     def step(self) -> None:
-        self._admit()
-        if not self.running:
-            return
-        chunks, drafts, room = [], [], _PROMPT_TOKENS
-        # Oldest first, so the requests that are already decoding come before any prompt.
-        for request in self.running:
-            draft, rest = [], request.prompt[request.cached :]
-            if len(rest):
-                if not room:
-                    break
-                inputs = rest[:room]
-                wanted, room = int(len(inputs) == len(rest)), room - len(inputs)
-            else:
-                draft = self._propose(request)
-                tokens = torch.tensor([request.ids[-1], *draft], device=self._device)
-                inputs, wanted = self._model.get_input_embeddings()(tokens), len(tokens)
-            chunks.append(Chunk(request.cache, request.cached, inputs, wanted))
-            drafts.append(draft)
+        try:
+            for request in self.running:
+                self._grow(request)
+            self._admit()
+            if self.running:
+                self._decode()
+        except (torch.OutOfMemoryError, MemoryError):
+            self._shed()
+        for request in [request for request in self.running if request.ended]:
+            self._set_aside(request)
 
-        logits = self._step(chunks).float()
+    def _decode(self) -> None:
+        chunks, drafts = self._chunks()
+        logits = self._step(list(chunks.values()))
         # NumPy's argmax is vectorised, and PyTorch's on a CPU is not.
-        best = (logits.numpy() if logits.is_cpu else logits).argmax(-1).tolist()
+        best = (logits.float().numpy() if logits.is_cpu else logits).argmax(-1).tolist()
         row = 0
-        for request, chunk, draft in zip(self.running, chunks, drafts, strict=False):
+        for request, chunk in chunks.items():
             if not chunk.wanted:
                 request.cached += len(chunk.inputs)
             elif request.sampling.temperature:
-                self._advance(request, [_sample(logits[row], request)], draft)
+                self._advance(request, [_sample(logits[row], request)], [])
             else:
-                self._advance(request, best[row : row + chunk.wanted], draft)
+                self._advance(request, best[row : row + chunk.wanted], drafts.get(request, []))
             row += chunk.wanted
-        self._retire()
+
+    def _chunks(self) -> tuple[dict[Request, Chunk], dict[Request, list[int]]]:
+        """What each request runs in this step, and the drafts among that."""
+        drafts = {each: self._propose(each) for each in self.running if not each.prompt_left}
+        runs = [[request.ids[-1], *draft] for request, draft in drafts.items()]
+        tokens = torch.tensor([token for run in runs for token in run], dtype=torch.long)
+        inputs = self._model.get_input_embeddings()(tokens.to(self._device))
+        chunks = {
+            request: Chunk(request.cache, request.cached, rows, len(rows))
+            for request, rows in zip(drafts, inputs.split(list(map(len, runs))), strict=True)
+        }
+        for request, count in self._share_prompt_tokens().items():
+            rows = request.prompt[request.cached :][:count]
+            wanted = int(count == request.prompt_left)
+            chunks[request] = Chunk(request.cache, request.cached, rows, wanted)
+        return chunks, drafts
+
+    def _share_prompt_tokens(self) -> dict[Request, int]:
+        """The shortest prompts go first. The oldest is sure of a quarter, so that none starves."""
+        reading, room = [each for each in self.running if each.prompt_left], self._prompt_tokens
+        shares = {oldest: min(oldest.prompt_left, room // 4) for oldest in reading[:1]}
+        for request in sorted(reading, key=lambda each: each.prompt_left):
+            spare = room - sum(shares.values())
+            shares[request] = min(request.prompt_left, shares.get(request, 0) + spare)
+        return {request: count for request, count in shares.items() if count}
+
+    def _fits(self, request: Request) -> bool:
+        """Whether its cache may grow beside the others'."""
+        others = sum(each.cache.nbytes for each in self.running if each is not request)
+        return (
+            not others
+            or others + request.room_to_grow * self._one_token.nbytes <= self._batch_bytes
+        )
 
     def _admit(self) -> None:
         while self.waiting and len(self.running) < self._settings.max_batch:
-            tokens = sum(request.capacity for request in (*self.running, self.waiting[0]))
-            if self.running and tokens * self._one_token.nbytes > self._settings.batch_bytes:
+            if not (self.waiting[0].ended or self._fits(self.waiting[0])):
                 break
             if not (request := self.waiting.popleft()).ended:
+                try:
+                    self._start(request)
+                except (torch.OutOfMemoryError, MemoryError):
+                    self._shed(request)
+                    return
                 self.running.append(request)
-                self._start(request)
 
     def _start(self, request: Request) -> None:
         ids = torch.tensor([request.ids], device=self._device)
         request.prompt = self._model.embed(ids, request.prefix.to(self._device))[0]
+        earlier_ids, earlier = self._finished.get(request.object_key, ([], self._one_token))
+        # The last token is always run, for its logits.
+        request.cached = len(list(takewhile(bool, map(eq, earlier_ids, request.ids[:-1]))))
+        self._move_cache(request, earlier)
+
+    def _grow(self, request: Request) -> None:
+        """Where the budget is short, the newest requests go back to wait, and later catch up."""
+        needed = min(len(request.ids) + _MOST_DRAFT_TOKENS, request.capacity)
+        while request in self.running and request.cache.shape[-2] < needed:
+            if self._fits(request):
+                self._move_cache(request, request.cache)
+            else:
+                self.waiting.appendleft(self.running[-1])
+                self._set_aside(self.running[-1])
+
+    def _move_cache(self, request: Request, earlier: Tensor) -> None:
         *outer, _, size = self._one_token.shape
-        request.cache = self._one_token.new_empty(*outer, request.capacity, size)
-        if request.object_key in self._finished:
-            earlier_ids, earlier = self._finished[request.object_key]
-            # The last token is always run, for its logits.
-            request.cached = len(list(takewhile(bool, map(eq, earlier_ids, request.ids[:-1]))))
-            request.cache[..., : request.cached, :] = earlier[..., : request.cached, :]
+        try:
+            cache = self._one_token.new_empty(*outer, request.room_to_grow, size)
+        except RuntimeError as error:  # The CPU's allocator has no error of its own.
+            raise MemoryError from error
+        cache[..., : request.cached, :] = earlier[..., : request.cached, :]
+        request.cache = cache
+
+    def _shed(self, starting: Request | None = None) -> None:
+        """Memory ran out. Give up the finished caches, or else fail one request, and go on."""
+        if self._finished:
+            self._finished.clear()
+            self.waiting.extendleft([starting] if starting else [])
+            return
+        request = starting or self.running.pop()
+        request.ended, request.error = True, ServerError("The server ran out of memory.")
+        request.cache = request.prompt = self._one_token
+        request.emit([], True)
+
+    def _set_aside(self, request: Request) -> None:
+        self.running.remove(request)
+        if request.cache.nbytes <= self._finished.maxsize:
+            self._finished[request.object_key] = request.ids[: request.cached], request.cache
+        request.cache = request.prompt = self._one_token
 
     def _propose(self, request: Request) -> list[int]:
         if request.sampling.temperature or not self._settings.drafts:
@@ -149,15 +241,18 @@ class Scheduler:
             request.ended = True
         request.emit(request.ids[before:], last)
 
-    def _retire(self) -> None:
-        for request in [request for request in self.running if request.ended]:
-            self.running.remove(request)
-            kept = request.cache[..., : request.cached, :]
-            if kept.nbytes <= self._settings.reuse_bytes:
-                self._finished[request.object_key] = request.ids[: request.cached], kept.clone()
+
+def _budgets(device: torch.device) -> tuple[int, int, int]:
+    """The defaults of `batch_bytes`, `reuse_bytes` and `prompt_tokens`, with the weights loaded."""
+    if device.type != "cuda":
+        return psutil.virtual_memory().available // 2, 2**29, 256
+    torch.cuda.empty_cache()
+    free, _ = torch.cuda.mem_get_info(device)
+    return int(0.6 * free), int(0.2 * free), 2048
 
 
 def _sample(logits: Tensor, request: Request) -> int:
-    scaled = (logits - logits.max()).cpu().double()[None] / request.sampling.temperature
+    logits = logits.float()
+    scaled = (logits - logits.max()).double()[None] / request.sampling.temperature
     chances = TopPLogitsWarper(request.sampling.top_p)(None, scaled).softmax(-1)  # pyright: ignore[reportArgumentType]
-    return int(torch.multinomial(chances, 1, generator=request.generator))
+    return int(torch.multinomial(chances.cpu(), 1, generator=request.generator))

@@ -1,40 +1,29 @@
 """One step of any transformers decoder, over chunks of several sequences laid end to end."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
+from ....kernels.ops import runs_triton
+from .backends.cpu import CpuBackend
+from .backends.interface import Chunk, lay_out
+from .llama_step import LlamaStep
 
-class Chunk(NamedTuple):
-    """The next tokens of one sequence."""
-
-    #: [layers, 2, key heads, capacity, head size]: keys, then values.
-    cache: Tensor
-    #: The position of the first token. The cache is valid up to here, and is written from here.
-    start: int
-    #: [tokens, hidden_size]
-    inputs: Tensor
-    #: How many of the last tokens need logits.
-    wanted: int
-
-
-def lay_out(chunks: list[Chunk]) -> tuple[Tensor, Tensor, Tensor]:
-    """All the inputs, their positions, and the rows that need logits."""
-    positions: list[int] = []
-    wanted: list[int] = []
-    for chunk in chunks:
-        positions += range(chunk.start, chunk.start + len(chunk.inputs))
-        wanted += range(len(positions) - chunk.wanted, len(positions))
-    inputs = torch.cat([chunk.inputs for chunk in chunks])
-    return inputs, *(inputs.new_tensor(x, dtype=torch.long) for x in (positions, wanted))  # pyright: ignore[reportReturnType]
+#: cuDNN's attention plans afresh for every length.
+_WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def _attend(
     module: Any, query: Tensor, key: Tensor, value: Tensor, _mask: None, **settings: Any
 ) -> tuple[Tensor, None]:
+    if gpu := settings["gpu"]:
+        qkv = torch.cat([x[0].transpose(0, 1) for x in (query, key, value)], dim=1)
+        given = settings["scaling"], settings.get("sliding_window")
+        return gpu.attend(qkv, None, settings["plan"], module.layer_idx, *given)[None], None
     outputs, row = [], 0
     for cache, start, inputs, _ in settings["chunks"]:
         rows, end = slice(row, row + len(inputs)), start + len(inputs)
@@ -57,21 +46,36 @@ AttentionInterface.register("shapechat_pieces", _attend)
 
 
 class TransformersStep:
-    """Runs on any device. It has not run on a GPU."""
+    """Without a `GpuBackend`, it attends to one sequence at a time."""
 
-    def __init__(self, decoder: Any) -> None:
+    def __init__(self, decoder: Any, gpu: Any = None) -> None:
         decoder.set_attn_implementation("shapechat_pieces")
-        self._decoder = decoder
+        self._decoder, self._gpu = decoder, gpu
         self.cache_dtype: torch.dtype = decoder.dtype
 
     def __call__(self, chunks: list[Chunk]) -> Tensor:
         """The logits of every chunk's wanted tokens, in order."""
         inputs, positions, wanted = lay_out(chunks)
-        output = self._decoder(
-            inputs_embeds=inputs[None],
-            position_ids=positions[None],
-            logits_to_keep=wanted,
-            use_cache=False,
-            chunks=chunks,
-        )
+        with sdpa_kernel(_WITHOUT_CUDNN):
+            output = self._decoder(
+                inputs_embeds=inputs[None],
+                position_ids=positions[None],
+                logits_to_keep=wanted,
+                use_cache=False,
+                chunks=chunks,
+                gpu=self._gpu,
+                plan=self._gpu and self._gpu.plan(chunks, len(inputs)),
+            )
         return output.logits[0]
+
+
+def choose_step(decoder: Any) -> LlamaStep | TransformersStep:
+    gpu = None
+    if runs_triton(decoder.device):
+        from .backends.gpu import GpuBackend
+
+        gpu = GpuBackend(decoder)
+    backend = gpu or (CpuBackend(decoder) if CpuBackend.supports(decoder) else None)
+    if backend and LlamaStep.supports(decoder):
+        return LlamaStep(decoder, backend)
+    return TransformersStep(decoder, gpu)

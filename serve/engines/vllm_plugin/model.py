@@ -95,8 +95,10 @@ class Processor(BaseMultiModalProcessor[Info]):
         self, mm_items: Any, hf_processor_mm_kwargs: Any, out_mm_kwargs: Any
     ) -> list[PromptReplacement]:
         config = self.info.config
-        token = [config.point_token_id]
-        return [PromptReplacement(MODALITY, token, token * config.tower_config.prefix_length)]
+        # vLLM's penalty kernel indexes a table by prompt token, so these stay in the vocabulary.
+        filler = min(config.point_token_id, config.text_config.vocab_size - 1)
+        slots = [filler] * config.tower_config.prefix_length
+        return [PromptReplacement(MODALITY, [config.point_token_id], slots)]
 
 
 @MULTIMODAL_REGISTRY.register_processor(Processor, info=Info, dummy_inputs=DummyInputs)
