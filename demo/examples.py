@@ -8,7 +8,7 @@ from trimesh.exchange.ply import export_ply
 from trimesh.triangles import to_kwargs
 
 from ..shapes import Upload
-from ..shapes.modelling import CORNERS, SIDES, Modeller, Paint, arc, around
+from ..shapes.modelling import CORNERS, SIDES, Modeller, Paint, Span, arc, around
 
 
 def _paint(red: int, green: int, blue: int) -> Paint:
@@ -22,17 +22,40 @@ def _top_on_legs(m: Modeller, length: float, depth: float, height: float, paint:
         m.box(around(x, 0.045), around(y, 0.045), (0, height), paint)
 
 
-def _dresser(m: Modeller) -> None:
-    frame, fronts, metal = _paint(122, 82, 48), _paint(176, 128, 82), _paint(60, 60, 64)
+def _carcass(m: Modeller) -> None:
+    frame = _paint(122, 82, 48)
     for i, j in CORNERS:
         m.box(around(0.39 * i, 0.05), around(0.17 * j, 0.05), (0, 0.08), frame)
     m.box(0.88, 0.44, (0.08, 0.88), frame)
     m.box(0.93, around(-0.01, 0.49), (0.88, 0.91), frame)
-    for z in 0.22, 0.48, 0.74:
-        m.box(0.82, (-0.24, -0.22), around(z, 0.23), fronts)
-        m.tube([(-0.13, -0.275, z), (0.13, -0.275, z)], 0.009, metal)
+
+
+def _front(m: Modeller, x: Span, z: Span) -> None:
+    m.box(x, (-0.24, -0.22), z, _paint(176, 128, 82))
+
+
+def _bar_handle(m: Modeller, x: float, z: float, reach: float, *, upright: bool = False) -> None:
+    metal = _paint(60, 60, 64)
+    with m.at(x=x, z=z, ry=90 * upright):
+        m.tube([(-1.3 * reach, -0.275, 0), (1.3 * reach, -0.275, 0)], 0.009, metal)
         for i in SIDES:
-            m.tube([(0.1 * i, -0.24, z), (0.1 * i, -0.275, z)], 0.009, metal)
+            m.tube([(reach * i, -0.24, 0), (reach * i, -0.275, 0)], 0.009, metal)
+
+
+def _cabinet(m: Modeller) -> None:
+    _carcass(m)
+    for i in SIDES:
+        _front(m, around(0.21 * i, 0.405), around(0.38, 0.55))
+        _bar_handle(m, 0.06 * i, 0.48, 0.06, upright=True)
+        _front(m, around(0.21 * i, 0.405), around(0.765, 0.18))
+        _bar_handle(m, 0.21 * i, 0.765, 0.06)
+
+
+def _dresser(m: Modeller) -> None:
+    _carcass(m)
+    for z in 0.22, 0.48, 0.74:
+        _front(m, 0.82, around(z, 0.23))
+        _bar_handle(m, 0, z, 0.1)
 
 
 def _chair(m: Modeller) -> None:
@@ -47,7 +70,7 @@ def _table(m: Modeller) -> None:
 
 
 def _mug(m: Modeller) -> None:
-    glaze = _paint(225, 200, 160)
+    glaze = _paint(200, 48, 44)
     m.lathe([0, 0.04, 0.04, 0.036, 0.036, 0], [0, 0, 0.095, 0.095, 0.006, 0.006], glaze)
     m.tube(arc(0.028, 0.028, -96, 96, 0.04, 0.05), 0.005, glaze)
 
@@ -73,6 +96,7 @@ def _lamp(m: Modeller) -> None:
 
 
 _EXAMPLES = {
+    "Cabinet": _cabinet,
     "Dresser": _dresser,
     "Chair": _chair,
     "Table": _table,
@@ -81,7 +105,7 @@ _EXAMPLES = {
     "Mug": _mug,
     "Bottle": _bottle,
 }
-EXAMPLE_NAMES = list(_EXAMPLES)
+EXAMPLE_NAMES, EXAMPLE_UNITS = list(_EXAMPLES), "m"
 
 
 def example(name: str) -> Upload:
