@@ -5,15 +5,21 @@ import json
 import os
 import sys
 from argparse import Namespace
+from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..jobs.pipeline import Limits
 from ..serve import ServerError
+from ..serve.messages import Setup
 from ..shapes.files.folders import is_shape
 from .arguments import ENGINE, MODEL, QUESTION, SETUP, UP, Commands, picked
 from .loading import ask_options, heavy_imports, hide_loading_bars
+
+if TYPE_CHECKING:
+    from ..jobs.library import Library
 
 _ERRORS_SHOWN = 3
 
@@ -74,14 +80,11 @@ def csv(arguments: Namespace) -> None:
 
 def search(arguments: Namespace) -> None:
     """Rank the 3D files in a folder by how well they match some words, or another file."""
-    limits = Limits(arguments.readers, arguments.time_limit)
-    with heavy_imports():
+    query = _file_or_text(arguments.query, arguments.folder)
+    with _open_library(arguments, Setup(up=arguments.up)) as library:
         from ..jobs.search import search_folder
 
-    query = _file_or_text(arguments.query, arguments.folder)
-    matches, errors = search_folder(
-        arguments.folder, query, arguments.top, arguments.model, arguments.up, limits
-    )
+        matches, errors = search_folder(library, query, arguments.top)
     if errors:
         listed = [f"{_shown(name)}: {error}" for name, error in errors.items()]
         listed = listed if arguments.errors else listed[:_ERRORS_SHOWN]
@@ -92,6 +95,26 @@ def search(arguments: Namespace) -> None:
         return
     for name, score in matches:
         print(f"{score:6.3f}  {_shown(name)}")
+
+
+def gallery(arguments: Namespace) -> None:
+    """Write a page that shows every 3D file in a folder. Run it again to resume or update."""
+    with _open_library(arguments, Setup(**picked(arguments, "up", "units", "gripper"))) as library:
+        from ..jobs.gallery.site import PAGE, write_gallery
+
+        files, objects, errors, outdated = write_gallery(library, arguments.out, arguments.captions)
+    print(f"Files: {files}. Distinct objects: {objects}. Unreadable: {errors}.", file=sys.stderr)
+    if outdated:
+        print(f"Captions left out, since their files have changed: {outdated}.", file=sys.stderr)
+    print(arguments.out / PAGE)
+
+
+def _open_library(arguments: Namespace, setup: Setup) -> "closing[Library]":
+    limits = Limits(arguments.readers, arguments.time_limit)
+    with heavy_imports():
+        from ..jobs.library import Library
+
+    return closing(Library(arguments.folder, arguments.model, arguments.dtype, setup, limits))
 
 
 def _shown(name: str) -> str:
@@ -131,3 +154,7 @@ def register(commands: Commands) -> None:
     add("--top", type=int, default=10, metavar="N", help="how many files to list (default: 10)")
     add("--json", action="store_true")
     add("--errors", action="store_true", help="list every file that could not be read")
+
+    add = commands.add(gallery, _READING, MODEL, SETUP)
+    add("--out", type=Path, required=True, metavar="SITE", help="a new folder, or a gallery's own")
+    add("--captions", type=Path, metavar="FILE.jsonl", help="show what caption wrote")

@@ -1,8 +1,11 @@
-"""Measurements in the words that the decoder reads."""
+"""Measurements in the words that the decoder and the pages' visitors read."""
 
 from collections.abc import Sequence
 
+from .results import Measurements
+
 SIDES, SIDE_NOUNS = ("wide", "deep", "tall"), ("width", "depth", "height")
+_TIMES = " \N{MULTIPLICATION SIGN} "
 
 
 def significant(value: float, figures: int) -> float:
@@ -38,3 +41,27 @@ def box_words(sides: Sequence[float], size: Sequence[float]) -> str:
 
 def part_words(name: str, count: int) -> str:
     return f"{count} {name}{'s' * (count != 1)}"
+
+
+def short_size(measured: Measurements, size: Sequence[float]) -> str:
+    """Width, depth and height. `size` is in the file's units, for when those are unknown."""
+    if not (metric := measured.size_m):
+        return f"{_TIMES.join(map(rounded, size))} units"
+    lengths = [length_words(side, metric).split() for side in metric]
+    return f"{_TIMES.join(number for number, _ in lengths)} {lengths[0][1]}"
+
+
+def measurement_words(measured: Measurements, size: Sequence[float]) -> dict[str, str]:
+    """Those that are known, by their names. `size` is as for `short_size`."""
+    metric, box = measured.size_m, measured.oriented_size_m
+    capacity, tilt = measured.capacity_l, measured.tipping_degrees
+    words = {
+        noun.capitalize(): length_words(side, metric) if metric else f"{rounded(side)} units"
+        for noun, side in zip(SIDE_NOUNS, metric or size, strict=True)
+    } | {
+        "Tightest box": box and metric and box_words(box, metric),
+        "Volume": measured.volume_l and volume_words(measured.volume_l),
+        "Capacity": capacity and volume_words(capacity),
+        "Tips at": tilt is not None and f"{tilt:.0f}\N{DEGREE SIGN}",
+    }
+    return {name: text for name, text in words.items() if text}

@@ -26,6 +26,14 @@ def is_caption(row: Row | None) -> bool:
     return False
 
 
+def read_captions(path: Path) -> Iterator[Row]:
+    """The lines of any version's output, finished or not."""
+    for number, _, row in read_lines(path, b"{"):
+        if not (row and is_caption(row)):
+            raise RequestError(f"Line {number} of {path} is not a caption.")
+        yield row
+
+
 class Output:
     def __init__(self, path: Path, model: str, settings: dict[str, Any]) -> None:
         """`model` is `name:fingerprint`, of which only the fingerprint has to match."""

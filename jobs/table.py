@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ..common.atomic import replacing
-from ..common.jsonl import Row, read_lines
+from ..common.jsonl import Row
 from ..serve.errors import RequestError
-from .output import is_caption
+from .output import read_captions
 
 _SIDES = ("width_m", "depth_m", "height_m")
 _COLUMNS = (
@@ -56,9 +56,7 @@ def write_csv(source: Path, out: Path) -> int:
 
 
 def _rows(source: Path) -> Iterator[Row]:
-    for number, _, row in read_lines(source, b"{"):
-        if not (row and is_caption(row)):
-            raise RequestError(f"Line {number} of {source} is not a caption.")
+    for row in read_captions(source):
         best = (row.get("candidates") or [{}])[0]
         row["tags"] = ", ".join(row.get("tags", ()))
         row["notes"] = " ".join(row.get("notes", ()))

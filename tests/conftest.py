@@ -6,13 +6,15 @@ import shutil
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+#: For anything in a browser, in milliseconds.
+PATIENCE = 120_000
 TINY_LAYERS = {
     "hidden_size": 16,
     "intermediate_size": 16,
@@ -236,3 +238,39 @@ def released(request, data, tmp_path_factory):
     return SimpleNamespace(
         source=root / "checkpoint", encoder=encoder, folder=folder, reference=reference
     )
+
+
+@pytest.fixture(scope="module")
+def browser(need):
+    """Not for the session, since Playwright's event loop would stop `asyncio.run` elsewhere."""
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=PATIENCE)
+    chromium = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
+    with sync_playwright() as playwright:
+        launch = playwright.chromium.launch
+        with closing(launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"])) as it:
+            yield it
+
+
+@pytest.fixture
+def open_page(browser):
+    """Open a tab, all in one browser. A script error or a request to elsewhere fails the test."""
+    context, faults = browser.new_context(), []
+    context.set_default_timeout(PATIENCE)
+
+    def block(route):
+        faults.append(route.request.url)
+        route.abort()
+
+    def start(url, width=1000):
+        page, home = context.new_page(), url.removesuffix("index.html")
+        page.set_viewport_size({"width": width, "height": 720})
+        page.route(lambda target: not target.startswith((home, "blob:", "data:")), block)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.goto(url)
+        return page
+
+    yield start
+    context.close()
+    assert faults == []

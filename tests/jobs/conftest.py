@@ -1,10 +1,12 @@
 import json
 import os
 import shutil
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from huggingface_hub import cached_assets_path
 from shapechat.cli.main import main
 from shapechat.shapes import Cloud
 
@@ -133,4 +135,23 @@ def other_model(tiny_model, tmp_path):
     tensors = load_file(tiny_model / "model.safetensors")
     tensors["tower.head.linear.weight"] = -tensors["tower.head.linear.weight"]
     save_file(tensors, copy / "model.safetensors", {"format": "pt"})
+    return copy
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    """Where indexes are kept."""
+    moved = partial(cached_assets_path, assets_dir=tmp_path / "cache")
+    monkeypatch.setattr("shapechat.jobs.library.cached_assets_path", moved)
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def model(tiny_model, tmp_path):
+    """The tiny model, with no decoder to be found."""
+    copy = shutil.copytree(tiny_model, tmp_path / "model")
+    config = json.loads((copy / "config.json").read_text())
+    (tmp_path / "no decoder").mkdir()
+    config["base_decoder"] = str(tmp_path / "no decoder")
+    (copy / "config.json").write_text(json.dumps(config))
     return copy

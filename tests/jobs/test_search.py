@@ -1,30 +1,9 @@
 import json
 import os
-import shutil
-from functools import partial
 
 import pytest
-from huggingface_hub import cached_assets_path
 from shapechat.model.checkpoint import read_config
 from shapechat.serve.perception import Perception
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    moved = partial(cached_assets_path, assets_dir=tmp_path / "cache")
-    monkeypatch.setattr("shapechat.jobs.search.cached_assets_path", moved)
-    return tmp_path / "cache"
-
-
-@pytest.fixture
-def model(tiny_model, tmp_path):
-    """The tiny model, with no decoder to be found."""
-    copy = shutil.copytree(tiny_model, tmp_path / "model")
-    config = json.loads((copy / "config.json").read_text())
-    (tmp_path / "no decoder").mkdir()
-    config["base_decoder"] = str(tmp_path / "no decoder")
-    (copy / "config.json").write_text(json.dumps(config))
-    return copy
 
 
 @pytest.fixture
