@@ -6,6 +6,7 @@ import os
 import sys
 from argparse import Namespace
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from ..jobs.library import Library
 
 _ERRORS_SHOWN = 3
+#: Asked to describe the object, or left to reason first, the model gives sizes and not colours.
+_ALT_TEXT = "Describe its look in one sentence."
 
 _READING = argparse.ArgumentParser(add_help=False)
 _READING.add_argument("folder", type=Path)
@@ -44,6 +47,8 @@ _READING.add_argument(
 def caption(arguments: Namespace) -> None:
     """Ask one question about every 3D file in a folder. Run it again to resume."""
     options = ask_options(arguments)
+    if arguments.question is None:
+        arguments.question, options = _ALT_TEXT, replace(options, reasoning=False)
     limits = Limits(arguments.readers, arguments.time_limit, arguments.in_flight)
     if arguments.ray is None:
         if arguments.ray_workers is not None:
@@ -133,7 +138,7 @@ def _file_or_text(query: str, folder: Path) -> str | Path:
 def register(commands: Commands) -> None:
     add = commands.add(caption, _READING, MODEL, ENGINE, SETUP, QUESTION)
     add("--out", type=Path, required=True, help="a JSON Lines file: new, or this job's own")
-    add("--question", default="Describe this object.")
+    add("--question", help="default: one that gives alt text, without reasoning")
     add("--use-names", action="store_true", help="take each file's name and folder as a hint")
     add("--in-flight", type=int, metavar="N", help="files under way at once (default: by engine)")
     add(

@@ -122,9 +122,11 @@ def test_a_resume_needs_the_same_job(
     run, refused, command, folder, add, out, lines, tiny_model, other_model, tmp_path, monkeypatch
 ):
     add("a.npy")
-    run(*command)
+    run(*command, "--out", default := tmp_path / "default.jsonl")
+    settings = lines(default)["a.npy"]["settings"]
+    assert "one sentence" in settings["question"] and not settings["reasoning"]
+    run(*(command := [*command, "--question", "What?"]))
     assert lines()["a.npy"]["model"].startswith(f"{tiny_model.name}:")
-    assert lines()["a.npy"]["settings"]["question"] == "Describe this object."
     written = out.read_bytes()
     monkeypatch.setattr(ChatService, "__init__", None)  # none of these needs the model loaded
 
