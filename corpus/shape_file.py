@@ -65,7 +65,7 @@ class ShapeFile:
             scene = to_scene(shape, cloud) if corpus else None
         size, measured = cloud.upright_size, None
         if not self.reads_units:
-            cloud = replace(cloud, units=self.item.units)
+            cloud = replace(cloud, units=self.item.units, declared_metres=None)
         if self.turn is not None:
             cloud = cloud.turned(self.turn.T)
             size = np.ptp(cloud.points[:, :3], axis=0) * cloud.radius

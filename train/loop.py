@@ -16,8 +16,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from tqdm import tqdm
 from transformers import get_cosine_schedule_with_warmup
 
-from ..common.atomic import replace_text, replacing
-from .parallel import gather_shards, is_sharded, reduce_and_clip_gradients, shard_like
+from ..common.atomic import replace_text
+from .parallel import is_sharded, reduce_and_clip_gradients
+from .resume import restore_progress, save_progress
 from .stages import Stage
 
 #: Given a step's number and generator, yields this process's share of its losses by name. Each is
@@ -36,12 +37,16 @@ def optimise(
 ) -> None:
     """Train the parameters that need gradients, continuing from `folder` if it has a checkpoint."""
     trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
-    steppers, leads = _steppers(trained, stage), accelerator.is_main_process
+    optimizers, leads = _optimizers(trained, stage), accelerator.is_main_process
     checkpoint = folder / f"{stage.name}.resume"
     for left_by_a_kill in folder.glob(".*.partial") if leads else ():
         shutil.rmtree(left_by_a_kill)
-    history = _restore(checkpoint, model, trained, steppers) if checkpoint.exists() else []
-    steps = range(len(history), stage.steps)
+    history = restore_progress(checkpoint, model, optimizers) if checkpoint.exists() else []
+    steps, warmup = range(len(history), stage.steps), round(stage.warmup * stage.steps)
+    schedules = [
+        get_cosine_schedule_with_warmup(each, warmup, stage.steps, last_epoch=steps.start - 1)
+        for each in optimizers.values()
+    ]
     progress = tqdm(steps, stage.name, stage.steps, initial=steps.start, disable=not leads)
     with ExitStack() as stack:
         curves = str(folder / "tensorboard" / stage.name)
@@ -59,7 +64,7 @@ def optimise(
                 accelerator.backward(loss * accelerator.num_processes)
                 shares[name] = shares.get(name, 0.0) + loss.detach()
             reduce_and_clip_gradients(list(trained.values()), stage.clip, accelerator)
-            for stepper in steppers.values():
+            for stepper in *optimizers.values(), *schedules:
                 stepper.step()
             model.zero_grad()
             totals: Any = accelerator.reduce(shares)
@@ -68,11 +73,7 @@ def optimise(
             for name, value in history[-1].items():
                 curves.add_scalar(name, value, step)
             if len(history) % stage.checkpoint_every == 0:
-                state = {name: stepper.state_dict() for name, stepper in steppers.items()}
-                state = gather_shards(state | {"model": {**dict(model.named_buffers()), **trained}})
-                if leads:
-                    with replacing(checkpoint) as draft, draft.open("wb") as file:
-                        torch.save(state | {"history": history}, file)
+                save_progress(checkpoint, model, optimizers, history, accelerator)
     if leads:
         replace_text(folder / f"{stage.name}.losses.json", json.dumps(history))
 
@@ -90,23 +91,8 @@ def _plain_attention() -> Iterator[None]:
         flags.allow_fp16_bf16_reduction_math_sdp(before)
 
 
-def _restore(
-    checkpoint: Path, model: nn.Module, trained: dict[str, nn.Parameter], steppers: dict[str, Any]
-) -> list[dict[str, float]]:
-    """A checkpoint holds whole tensors, so any number of processes can go on from it."""
-    saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-    tensors = {name: shard_like(t, trained.get(name)) for name, t in saved["model"].items()}
-    model.load_state_dict(tensors, strict=False)
-    for name, stepper in steppers.items():
-        parameters = [p for group in getattr(stepper, "param_groups", ()) for p in group["params"]]
-        for index, moments in saved[name].get("state", {}).items():
-            moments.update({key: shard_like(t, parameters[index]) for key, t in moments.items()})
-        stepper.load_state_dict(saved[name])
-    return saved["history"]
-
-
-def _steppers(trained: dict[str, nn.Parameter], stage: Stage) -> dict[str, Any]:
-    """Each optimiser followed by its schedule, under their names in a checkpoint."""
+def _optimizers(trained: dict[str, nn.Parameter], stage: Stage) -> dict[str, Any]:
+    """Under their names in a checkpoint."""
     inner = {
         name: p
         for name, p in trained.items()
@@ -115,22 +101,21 @@ def _steppers(trained: dict[str, nn.Parameter], stage: Stage) -> dict[str, Any]:
     }
     optimizers: dict[str, Any] = {}
     if rest := _groups({name: p for name, p in trained.items() if name not in inner}, stage):
-        optimizers[""] = torch.optim.AdamW(rest, betas=(0.9, 0.98), fused=True)
+        optimizers["optimizer"] = torch.optim.AdamW(rest, betas=(0.9, 0.98), fused=True)
     if inner:
-        optimizers["muon_"] = torch.optim.Muon(
+        optimizers["muon_optimizer"] = torch.optim.Muon(
             _groups(inner, stage), adjust_lr_fn="match_rms_adamw"
         )
-    steppers, warmup = {}, round(stage.warmup * stage.steps)
-    for kind, optimizer in optimizers.items():
-        schedule = get_cosine_schedule_with_warmup(optimizer, warmup, stage.steps)
-        steppers |= {f"{kind}optimizer": optimizer, f"{kind}schedule": schedule}
-    return steppers
+    return optimizers
 
 
 def _groups(trained: dict[str, nn.Parameter], stage: Stage) -> list[dict[str, Any]]:
-    groups: dict[tuple[float, float, bool], list[nn.Parameter]] = {}
+    groups: dict[tuple[float, float, bool], list[tuple[str, nn.Parameter]]] = {}
     for name, parameter in trained.items():
         rate = stage.learning_rate * (stage.projector_rate if ".projector." in name else 1)
         decay = stage.weight_decay if parameter.ndim == 2 else 0.0
-        groups.setdefault((rate, decay, is_sharded(parameter)), []).append(parameter)
-    return [{"params": p, "lr": key[0], "weight_decay": key[1]} for key, p in groups.items()]
+        groups.setdefault((rate, decay, is_sharded(parameter)), []).append((name, parameter))
+    return [
+        {"params": named, "lr": rate, "initial_lr": rate, "weight_decay": decay}
+        for (rate, decay, _), named in groups.items()
+    ]

@@ -11,7 +11,6 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor, distribute_tensor
 from torch.nn.utils import clip_grads_with_norm_, get_total_norm
-from torch.utils._pytree import tree_map_only
 
 
 def shard_layers(layers: Iterable[nn.Module], accelerator: Accelerator) -> None:
@@ -35,16 +34,20 @@ def reduce_and_clip_gradients(
     if accelerator.num_processes > 1:
         for gradient in gradients[0]:
             dist.all_reduce(gradient.div_(accelerator.num_processes))
-    norms = [
-        gather_shards(get_total_norm(group)).to(accelerator.device) for group in gradients if group
-    ]
+    norms = [whole(get_total_norm(group)) for group in gradients if group]
     for group in filter(None, groups):
         clip_grads_with_norm_(group, clip, torch.stack(norms).norm())
 
 
-def gather_shards(state: Any) -> Any:
-    """`state` with its sharded tensors gathered on the CPU. Every process must call this."""
-    return tree_map_only(DTensor, lambda tensor: tensor.full_tensor().detach().cpu(), state)
+def whole(tensor: Tensor) -> Tensor:
+    """Every process must call this."""
+    return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
+
+
+def gather_trained(model: nn.Module, accelerator: Accelerator) -> dict[str, Tensor]:
+    """Whole, on the first process's CPU. Every process must call this; the others keep nothing."""
+    trained = ((name, whole(p.detach())) for name, p in model.named_parameters() if p.requires_grad)
+    return {name: tensor.cpu() for name, tensor in trained if accelerator.is_main_process}
 
 
 def shard_like(tensor: Tensor, like: Tensor | None) -> Tensor:

@@ -5,11 +5,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from ..common.reasoning import STYLES
+from ..model.checkpoint import resolve_dtype
 from ..model.config import TowerConfig
+from ..model.modeling import pick_device
 from .stages import RecipeError, Stage, check_choice, read_stage
 
 PACKAGED_RECIPES = Path(__file__).parent / "recipes"
+
+
+def _native_precision() -> str:
+    """Emulating bfloat16 is many times slower than float32."""
+    return "bfloat16" if resolve_dtype("auto", pick_device()) == torch.bfloat16 else "float32"
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class Recipe:
     #: are often missed, and of objects whose kind is also given as a user's hint.
     part_dropout: float = 0.3
     hint_share: float = 0.05
-    precision: str = "bfloat16"
+    precision: str = field(default_factory=_native_precision)
     seed: int = 0
 
     #: Shards of the corpus that no stage sees.

@@ -32,9 +32,10 @@ from .objectives.encoder import pretraining_objective
 from .objectives.parts import parts_objective
 from .objectives.pieces import pieces_objective
 from .objectives.supervised import supervised_objective
-from .parallel import gather_shards, shard_layers
+from .parallel import gather_trained, shard_layers
 from .preflight import check_stage
 from .recipe import Recipe, parse_recipe
+from .resume import discard_progress
 from .stages import (
     STAGE_SETTINGS,
     AugmentedStage,
@@ -145,7 +146,7 @@ def _run_stage(
         report = calibrate(model.tower, dataset.validation, dataset.meanings)
         replace_text(out / f"{stage.name}.validation.json", json.dumps(report))
 
-    trained = gather_shards({name: p for name, p in model.named_parameters() if p.requires_grad})
+    trained = gather_trained(model, accelerator) if sharded else {}
     if accelerator.is_main_process:
         if sharded:
             model, _ = stage_model(recipe, stage, previous)
@@ -155,7 +156,7 @@ def _run_stage(
         else:
             torch.nn.Module.to(model, torch.float16)  # halves a checkpoint meant to be small
         write_model(model, tokenizer, out / stage.name)
-        (out / f"{stage.name}.resume").unlink(missing_ok=True)
+        discard_progress(out / f"{stage.name}.resume")
     accelerator.wait_for_everyone()
 
 

@@ -46,6 +46,7 @@ def test_a_listing_is_imported(tmp_path, capsys):
     assert main([*command, "--out", str(tmp_path / "out")]) == 0
     sized, bare, own = labelled_objects(tmp_path / "out", test_shards=[])
     assert sized.measurements.size_m == pytest.approx([0.4, 0.3, 0.2])
+    assert bare.measurements.volume_l is None and own.measurements.volume_l
     assert sized.measurements.volume_l == pytest.approx(24, rel=0.02)
     assert (sized.part_names, sized.extra["author"]) == (["lid", "lid"], "A")
     assert bare.measurements.size_m is None and own.measurements.size_m == [1, 1, 1]

@@ -11,6 +11,7 @@ import tracemalloc
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -166,7 +167,7 @@ def scaled(tiny_model, records, tmp_path_factory):
     return command, folder / "alone"
 
 
-def test_two_processes_killed_and_resumed_match_one(scaled, tmp_path):
+def test_two_processes_killed_and_resumed_match_one(scaled, tmp_path, tmp_path_factory):
     command, alone = scaled
     launch = [BIN / "torchrun", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
     launch += ["--no-python", BIN / "shapechat", *command, tmp_path]
@@ -178,9 +179,13 @@ def test_two_processes_killed_and_resumed_match_one(scaled, tmp_path):
         for worker in workers:
             worker.kill()
     assert len(workers) == 2 and not (tmp_path / "one").exists()
+    assert len(list(tmp_path.glob("one.shards/*/*.distcp"))) >= 2, "each wrote its own share"
+    single = shutil.copytree(tmp_path, tmp_path_factory.mktemp("single") / "run")
     subprocess.run(launch, env=env, check=True)
-    for name in "one", "two":
-        assert losses(tmp_path, name) == pytest.approx(losses(alone, name), rel=1e-3)
+    assert main([*command, str(single)]) == 0
+    for run, name in product((tmp_path, single), ("one", "two")):
+        assert losses(run, name) == pytest.approx(losses(alone, name), rel=1e-3)
+        assert not (run / f"{name}.shards").exists()
     ours, theirs = (ShapeChatModel.from_pretrained(run / "two") for run in (tmp_path, alone))
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=3e-4, rtol=0)
 

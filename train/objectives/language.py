@@ -1,13 +1,14 @@
 """The next-token loss over conversations laid end to end, so that nothing is spent on padding."""
 
 from collections.abc import Iterator
-from itertools import groupby, takewhile
+from itertools import accumulate, groupby, takewhile
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from accelerate import Accelerator
 from torch import Tensor
+from torch.nn.attention.varlen import varlen_attn
 from transformers import AttentionInterface
 
 from ...model.modeling import ShapeChatModel
@@ -27,6 +28,41 @@ class _Span(NamedTuple):
     opening: int | None = None
 
 
+class _Runs(NamedTuple):
+    """Spans as flash attention takes them. It lines a span's last query up with its last key."""
+
+    #: The rows of each span's keys, its opening's first.
+    keys: Tensor
+    query_starts: Tensor
+    key_starts: Tensor
+    most_queries: int
+    most_keys: int
+
+
+def _runs(spans: list[_Span], device: torch.device) -> _Runs:
+    queries = torch.arange(sum(s.length for s in spans)).split([s.length for s in spans])
+    keys = [
+        own if span.opening is None else torch.cat([queries[span.opening], own])
+        for span, own in zip(spans, queries, strict=True)
+    ]
+    query_counts, key_counts = (list(map(len, rows)) for rows in (queries, keys))
+    query_starts, key_starts = (
+        torch.tensor([0, *accumulate(counts)], dtype=torch.int32, device=device)
+        for counts in (query_counts, key_counts)
+    )
+    rows = torch.cat(keys).to(device)
+    return _Runs(rows, query_starts, key_starts, max(query_counts), max(key_counts))
+
+
+def _has_flash_attention(value: Tensor) -> bool:
+    return (
+        value.is_cuda
+        and value.element_size() == 2
+        and torch.backends.cuda.is_flash_attention_available()
+        and torch.cuda.get_device_capability(value.device) >= (8, 0)
+    )
+
+
 def _attend(
     module: Any,
     query: Tensor,
@@ -35,9 +71,16 @@ def _attend(
     _: Any,
     *,
     spans: list[_Span],
+    runs: _Runs,
     **rest: Any,
 ) -> tuple[Tensor, None]:
     """Causal attention within each conversation: [1, heads, tokens, size] in, heads last out."""
+    if _has_flash_attention(value):
+        shared = query.shape[1] // key.shape[1]
+        q, k, v = (x[0].transpose(0, 1).to(value.dtype) for x in (query, key, value))
+        k, v = (x.index_select(0, runs.keys).repeat_interleave(shared, 1) for x in (k, v))
+        out: Any = varlen_attn(q, k, v, *runs[1:], scale=rest["scaling"], window_size=(-1, 0))
+        return out[None], None
     queries, keys, values = (x.split([s.length for s in spans], dim=2) for x in (query, key, value))
     outputs = []
     for q, k, v, (count, opening) in zip(queries, keys, values, spans, strict=True):
@@ -159,6 +202,7 @@ def reply_loss(model: ShapeChatModel, samples: list[Prompt], prefixes: Tensor) -
         position_ids=positions[None],
         use_cache=False,
         spans=spans,
+        runs=_runs(spans, device),
     ).last_hidden_state[0, is_reply]
     head = model.get_output_embeddings()
     chunks = zip(hidden.split(_LOGIT_ROWS), targets[is_reply].split(_LOGIT_ROWS), strict=True)
