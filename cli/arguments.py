@@ -40,9 +40,10 @@ def _settings(text: str) -> dict[str, Any]:
 DTYPE, ENGINE, UP, NAMING = (argparse.ArgumentParser(add_help=False) for _ in range(4))
 DTYPE.add_argument(
     "--dtype",
-    choices=["auto", "float32", "bfloat16", "float16"],
+    choices=["auto", "float32", "int8", "bfloat16", "float16"],
     default="auto",
-    help="for the decoder and image model (default: bfloat16 where the hardware has it)",
+    help="for the decoder and image model (default: bfloat16 where the hardware has it, "
+    "else int8 for the decoder)",
 )
 MODEL = argparse.ArgumentParser(add_help=False, parents=[DTYPE])
 MODEL.add_argument("--model", help="a folder or hub id (default: the packaged model)")

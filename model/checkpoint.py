@@ -129,8 +129,11 @@ def tokenizer_with_point(folder: Path) -> Any:
 
 
 def resolve_dtype(name: str, device: torch.device) -> torch.dtype:
-    """The type named; for "auto", bfloat16 unless the device would have to emulate it."""
-    if name != "auto":
+    """The type named; for "auto", bfloat16 unless the device would have to emulate it.
+
+    Only the local engine's decoder can be "int8". For everything else that means "auto".
+    """
+    if name not in ("auto", "int8"):
         return getattr(torch, name)
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16

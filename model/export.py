@@ -1,13 +1,20 @@
 """Writing models: whole folders or nothing."""
 
+import hashlib
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock
+from huggingface_hub import cached_assets_path
 
 from ..common.atomic import check_new, new_folder
-from .checkpoint import load_tokenizer, locate
+from .checkpoint import load_tokenizer, locate, read_config
 from .modeling import ShapeChatModel
+
+_COPIES_KEPT = 3
 
 
 def write_model(model: ShapeChatModel, tokenizer: Any, out: Path) -> None:
@@ -25,3 +32,24 @@ def export_model(source: str | Path | None, out: Path, dtype: torch.dtype) -> No
     model = ShapeChatModel.from_pretrained(folder, dtype=dtype)
     model.config.base_decoder = None
     write_model(model, tokenizer, out)
+
+
+def cached_copy(folder: Path, kind: str, settings: Any, write: Callable[[Path], None]) -> Path:
+    """A folder that `write` fills, made again only when one of the model's files changes.
+
+    Of each kind, only the few that were used last are kept.
+    """
+    base = read_config(folder).base_decoder
+    files = sorted([*folder.resolve().iterdir(), *(locate(base).iterdir() if base else ())])
+    stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    home = cached_assets_path("shapechat", kind)
+    out = home / hashlib.sha256(repr((stamps, settings)).encode()).hexdigest()[:24]
+    with FileLock(home / "lock"):
+        if not out.exists():
+            with new_folder(out) as draft:
+                write(draft)
+        out.touch()
+        copies = sorted(filter(Path.is_dir, home.iterdir()), key=lambda path: path.stat().st_mtime)
+        for stale in copies[:-_COPIES_KEPT]:
+            shutil.rmtree(stale, ignore_errors=True)
+    return out

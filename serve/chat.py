@@ -13,8 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from torch import Tensor
 
-from ..model.checkpoint import load_tokenizer, locate, read_config, resolve_dtype
-from ..model.modeling import pick_device
+from ..model.checkpoint import load_tokenizer, locate, read_config
 from ..model.prompt import Exchange, PromptBuilder
 from ..shapes import SUFFIXES, Source
 from ..shapes.frames import Up
@@ -73,7 +72,7 @@ class ChatService:
 
         Unless it starts `warm`, the first question waits for the image models to load.
         """
-        folder, number_type = locate(model), resolve_dtype(dtype, pick_device())
+        folder = locate(model)
         self.config = read_config(folder)
         self.perception = on_temporary_thread(
             partial(Perception, talks=True), folder, self.config, dtype
@@ -81,14 +80,14 @@ class ChatService:
         if warm:
             on_temporary_thread(self.perception.warm_up)
         self.prompts = PromptBuilder(load_tokenizer(folder), self.config)
-        self.engine = open_engine(engine, folder, number_type, settings or {})
+        self.engine = open_engine(engine, folder, dtype, settings or {})
         # At least two, so that one slow file does not hold up all the others.
         self._workers = ThreadPoolExecutor(min(max(os.cpu_count() or 2, 2), 8), "shapechat-reader")
         tower = self.config.tower_config
         self.info = ModelInfo(
             name=Path(model).resolve().name if model else "shapechat",
             engine=self.engine.name,
-            dtype=str(number_type).removeprefix("torch."),
+            dtype=str(self.engine.dtype).removeprefix("torch."),
             context=self.engine.context,
             points=tower.points,
             prefix_length=tower.prefix_length,

@@ -61,11 +61,10 @@ POINTLLM: Renames = [
 def _encoder_sizes(
     source: ForeignCheckpoint, root: str, embedder: str, blocks: str
 ) -> dict[str, Any]:
-    """What both encoders share. Their authors show an object without colour as black."""
+    """What both encoders share."""
     width = source.size(f"{root}.pos_embed.2.weight")
     inner = "first_conv.0", "first_conv.3", "second_conv.0"
     return {
-        "color_fill": 0.0,
         "patch_widths": [source.size(f"{root}.{embedder}.{layer}.weight") for layer in inner],
         "position_width": source.size(f"{root}.pos_embed.0.weight"),
         "width": width,
@@ -79,6 +78,7 @@ def recon_config(encoder: ForeignCheckpoint, **settings: Any) -> TowerConfig:
         **_encoder_sizes(encoder, "model", "embed", "encoder.blocks.local_blocks"),
         queries=encoder.size("model.global_query", 1),
         origin_skip=1e-3,
+        color_fill=0.4,  # the grey that stood in for colour in its pretraining
         **settings,
     )
 
@@ -99,6 +99,7 @@ def pointllm_config(source: ForeignCheckpoint) -> TowerConfig:
         **_encoder_sizes(source, "model.point_backbone", "encoder", "blocks.blocks"),
         encoder="pointbert",
         points=8192,
+        color_fill=0.0,
         patch_output=source.size("model.point_backbone.reduce_dim.weight", 1),
         projector_widths=[source.size(f"model.point_proj.{i}.weight") for i in (0, 2)],
         queries=1,

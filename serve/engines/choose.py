@@ -10,7 +10,7 @@ from ..errors import ServerError
 from .interface import Engine
 
 
-def open_engine(name: str, folder: Path, dtype: torch.dtype, settings: dict[str, Any]) -> Engine:
+def open_engine(name: str, folder: Path, dtype: str, settings: dict[str, Any]) -> Engine:
     """Start "local" or "vllm"; "auto" takes vLLM when it is installed and there is a GPU."""
     installed = find_spec("vllm") is not None
     engine: Any

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
 
@@ -19,6 +20,8 @@ class Sampling:
 
 class Engine(Protocol):
     name: str
+    #: That of the decoder's weights.
+    dtype: torch.dtype
     #: The most tokens that a prompt and its reply may have together.
     context: int
 

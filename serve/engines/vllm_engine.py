@@ -1,54 +1,57 @@
 """The production engine. It has run on vLLM's CPU backend only, never on a GPU."""
 
-import hashlib
 import os
 import uuid
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
-from huggingface_hub import cached_assets_path
 from torch import Tensor
 from vllm import AsyncEngineArgs
 from vllm.sampling_params import RequestOutputKind, SamplingParams
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.exceptions import EngineDeadError
 
-from ...model.checkpoint import locate, read_config
-from ...model.export import export_model
-from ..errors import EngineStoppedError
+from ...model.checkpoint import read_config, resolve_dtype
+from ...model.export import cached_copy, export_model
+from ...model.modeling import pick_device
+from ..errors import EngineStoppedError, ServerError
 from .interface import Sampling
 from .vllm_plugin import vllm_prompt
 
 
 def cached_export(folder: Path, dtype: torch.dtype) -> Path:
-    """A self-contained copy of the model, written again only when one of its files changes."""
-    base = read_config(folder).base_decoder
-    if base is None:
+    """A self-contained copy of the model."""
+    if read_config(folder).base_decoder is None:
         return folder
-    files = sorted([*folder.resolve().iterdir(), *locate(base).iterdir()])
-    stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    name = hashlib.sha256(repr((stamps, dtype)).encode()).hexdigest()[:24]
-    out = cached_assets_path("shapechat", "exports") / name
-    with FileLock(out.with_suffix(".lock")):
-        if not out.exists():
-            export_model(folder, out, dtype)
-    return out
+    return cached_copy(folder, "exports", dtype, partial(export_model, folder, dtype=dtype))
+
+
+def _memory_share() -> dict[str, float]:
+    """vLLM would ask for nearly the whole GPU, part of which perception holds and works in."""
+    if not torch.cuda.is_available():
+        return {}
+    torch.cuda.empty_cache()
+    free, total = torch.cuda.mem_get_info()
+    return {"gpu_memory_utilization": 0.85 * free / total}
 
 
 class VllmEngine:
     name = "vllm"
 
-    def __init__(self, folder: Path, dtype: torch.dtype, **settings: Any) -> None:
+    def __init__(self, folder: Path, dtype: str, **settings: Any) -> None:
         """`settings` are vLLM's own engine arguments."""
+        if dtype == "int8":
+            raise ServerError('int8 is for the local engine; vLLM has a "quantization" setting.')
+        self.dtype = resolve_dtype(dtype, pick_device())
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
         self._point_token_id = read_config(folder).point_token_id
-        settings = {"dtype": dtype, "disable_log_stats": True} | settings
+        settings = {"dtype": self.dtype, "disable_log_stats": True} | _memory_share() | settings
         self._llm = AsyncLLM.from_engine_args(
-            AsyncEngineArgs(model=str(cached_export(folder, dtype)), **settings)
+            AsyncEngineArgs(model=str(cached_export(folder, self.dtype)), **settings)
         )
         self.context: int = self._llm.model_config.max_model_len
 

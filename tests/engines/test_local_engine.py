@@ -5,16 +5,23 @@ import os
 import random
 import subprocess
 import sys
+import time
+from contextlib import closing
+from itertools import accumulate
 
+import numpy as np
 import pytest
 import torch
 from shapechat.model.config import ShapeChatConfig
+from shapechat.model.export import cached_copy
 from shapechat.model.modeling import ShapeChatModel
 from shapechat.serve.engines.interface import Sampling
 from shapechat.serve.engines.local import scheduler as scheduling
 from shapechat.serve.engines.local import step as stepping
-from shapechat.serve.engines.local.backends.cpu import CpuBackend
+from shapechat.serve.engines.local.backends import int8_loops
+from shapechat.serve.engines.local.backends.cpu import CpuBackend, match_threads
 from shapechat.serve.engines.local.backends.interface import Chunk
+from shapechat.serve.engines.local.engine import LocalEngine
 from shapechat.serve.engines.local.llama_step import LlamaStep
 from shapechat.serve.engines.local.scheduler import LocalSettings, Request, Scheduler
 from shapechat.serve.engines.local.step import TransformersStep, choose_step
@@ -213,3 +220,44 @@ def test_a_cache_that_no_memory_holds_fails_only_its_own_request(tiny_tower, dev
     monkeypatch.setattr(scheduling, "_HEADROOM", 2**45)
     requests.insert(2, (*requests[0][:2], 2**45))
     assert run(scheduler, requests)[0] == [*expected[:2], [], *expected[2:]]
+
+
+@pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="needs AVX2")
+class TestInt8:
+    @pytest.mark.parametrize("inputs", [4, 100, 2048])
+    def test_products_stay_close_despite_outliers_and_never_saturate(self, inputs):
+        match_threads()
+        torch.manual_seed(0)
+        weight, rows = torch.randn(48, inputs).numpy(), torch.randn(7, inputs).numpy()
+        rows[:3, 1] *= 100
+        rows[3], rows[4] = weight[0], 0
+        weight[1] = rows[5] = np.eye(inputs)[0] + (inputs < 32)  # flat, once it is turned
+        found, expected = int8_loops.multiply(rows, *int8_loops.pack(weight)), rows @ weight.T
+        errors, sizes = (np.linalg.norm(x, axis=1) for x in (found - expected, expected))
+        assert (errors <= 0.04 * sizes).all()
+        assert found[5, 1] == pytest.approx(expected[5, 1], rel=0.03)
+
+    @pytest.mark.skipif(torch.cuda.is_available(), reason="the engine would take the GPU")
+    def test_the_engine_packs_once_with_lora_merged_and_no_batch_changes_a_bit(
+        self, tiny_model, tmp_path, monkeypatch
+    ):
+        monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", tmp_path)
+        inputs = torch.randn(9, 64, generator=torch.Generator().manual_seed(0))
+        expected = ShapeChatModel.from_pretrained(tiny_model)(inputs_embeds=inputs[None]).logits[0]
+        found, cache = [], torch.empty(2, 2, 1, 9, 32)
+        for parts in [9], [1, 2, 6]:
+            with closing(LocalEngine(tiny_model, "int8")) as engine:
+                chunks = zip(accumulate([0, *parts]), inputs.split(parts), parts, strict=False)
+                found += [torch.cat([engine._scheduler._step([Chunk(cache, *c)]) for c in chunks])]
+            monkeypatch.setattr(int8_loops, "pack", None)
+        assert found[0].equal(found[1])
+        assert 0 < (found[0] - expected).norm() / expected.norm() < 0.15
+
+
+def test_only_the_copies_used_last_are_kept(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", tmp_path)
+    copies = {}
+    for name in "abcad":
+        copies[name] = cached_copy(tiny_model, "test", name, lambda out: (out / "x").touch())
+        time.sleep(0.02)
+    assert [name for name, path in copies.items() if path.exists()] == ["a", "c", "d"]

@@ -11,26 +11,47 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ....model.checkpoint import read_config
+from ....model.checkpoint import read_config, resolve_dtype
 from ....model.modeling import ShapeChatModel, pick_device
-from ...errors import EngineStoppedError
+from ...errors import EngineStoppedError, ServerError
 from ...threads import on_temporary_thread
 from ..interface import Sampling
+from .backends.int8 import Int8Backend, suits_int8
+from .llama_step import LlamaStep
 from .scheduler import LocalSettings, Request, Scheduler
 
 _log = logging.getLogger(__name__)
 
 
+def _choose_dtype(name: str, text_config: Any, device: torch.device) -> torch.dtype:
+    """Where "auto" would mean float32 on a CPU, 8-bit weights are several times as fast."""
+    can_pack, dtype = device.type == "cpu" and suits_int8(text_config), resolve_dtype(name, device)
+    if name == "int8" and not can_pack:
+        raise ServerError("int8 needs a Llama decoder, run on a CPU with AVX2.")
+    wanted = name == "int8" or (name == "auto" and dtype == torch.float32)
+    return torch.int8 if can_pack and wanted else dtype
+
+
 class LocalEngine:
     name = "local"
 
-    def __init__(self, folder: Path, dtype: torch.dtype, **settings: Any) -> None:
-        def load() -> Scheduler:
-            model = ShapeChatModel.from_pretrained(folder, dtype=dtype, device_map=pick_device())
-            del model.tower  # requests bring their prefixes
-            return Scheduler(model.requires_grad_(False), LocalSettings(**settings))
+    def __init__(self, folder: Path, dtype: str, **settings: Any) -> None:
+        text_config, device = read_config(folder).text_config, pick_device()
+        self.dtype = _choose_dtype(dtype, text_config, device)
 
-        self.context: int = read_config(folder).text_config.max_position_embeddings
+        def load() -> Scheduler:
+            is_int8, step = self.dtype == torch.int8, None
+            # With packed weights in the cache, the decoder's own are mapped but never read.
+            held: Any = "auto" if is_int8 else self.dtype
+            model = ShapeChatModel.from_pretrained(
+                folder, dtype=held, merge=not is_int8, device_map=device
+            ).requires_grad_(False)
+            del model.tower  # requests bring their prefixes
+            if is_int8:
+                step = LlamaStep(model.language_model, Int8Backend(model, folder))
+            return Scheduler(model, LocalSettings(**settings), step)
+
+        self.context: int = text_config.max_position_embeddings
         self._scheduler = on_temporary_thread(load)
         self.alive = True
         self._changed = threading.Condition()

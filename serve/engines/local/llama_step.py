@@ -4,7 +4,8 @@ A decoder in transformers spends half its time or more outside its matrix produc
 stream is float32 whatever the weights' type.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
@@ -18,45 +19,43 @@ _Linear = Callable[[Tensor], Tensor]
 
 class _Layer(NamedTuple):
     attention_norm: Tensor
+    mlp_norm: Tensor
     qkv: _Linear
     attention_out: _Linear
-    mlp_norm: Tensor
     gate_and_up: _Linear
     down: _Linear
 
 
 class LlamaStep:
     @staticmethod
-    def supports(decoder: Any) -> bool:
-        return (decoder.config.model_type, decoder.config.hidden_act) == ("llama", "silu")
+    def supports(config: Any) -> bool:
+        return config.model_type == "llama" and config.hidden_act == "silu"
+
+    @staticmethod
+    def products(decoder: Any) -> Iterator[list[nn.Linear]]:
+        """The linear layers that share an input, in the order in which they run."""
+        for layer in decoder.model.layers:
+            attention, mlp = layer.self_attn, layer.mlp
+            yield [attention.q_proj, attention.k_proj, attention.v_proj]
+            yield from ([attention.o_proj], [mlp.gate_proj, mlp.up_proj], [mlp.down_proj])
+        yield [decoder.lm_head]
 
     def __init__(self, decoder: Any, backend: Backend) -> None:
         """Take over the decoder's weights, all but its input embeddings."""
         config, self._backend = decoder.config, backend
         self._size, self._epsilon = config.head_dim, config.rms_norm_eps
         self._rotary, self.cache_dtype = decoder.model.rotary_emb, backend.cache_dtype
+        products = map(backend.linear, self.products(decoder))
         self._layers = [
             _Layer(
                 layer.input_layernorm.weight.detach().float(),
-                self._joined(*(getattr(layer.self_attn, f"{name}_proj") for name in "qkv")),
-                self._joined(layer.self_attn.o_proj),
                 layer.post_attention_layernorm.weight.detach().float(),
-                self._joined(layer.mlp.gate_proj, layer.mlp.up_proj),
-                self._joined(layer.mlp.down_proj),
+                *islice(products, 4),
             )
             for layer in decoder.model.layers
         ]
-        self._norm = decoder.model.norm.weight.detach().float()
-        self._head = self._joined(decoder.lm_head)
+        self._norm, self._head = decoder.model.norm.weight.detach().float(), next(products)
         self._run_layers = backend.recorded(self._forward)
-
-    def _joined(self, *layers: nn.Linear) -> _Linear:
-        """Layers that share an input, as one product. It takes their weights away to free them."""
-        weights = [layer.weight.detach() for layer in layers]
-        bias = None if layers[0].bias is None else torch.cat([x.bias.detach() for x in layers])
-        for layer in layers:
-            del layer.weight
-        return self._backend.linear(torch.cat(weights) if weights[1:] else weights[0], bias)
 
     def __call__(self, chunks: list[Chunk]) -> Tensor:
         """The logits of every chunk's wanted tokens, in order."""

@@ -17,6 +17,7 @@ from ....model.modeling import ShapeChatModel
 from ...errors import ServerError
 from ..interface import Sampling
 from .backends.interface import Chunk
+from .llama_step import LlamaStep
 from .speculation import NgramProposer
 from .step import choose_step
 
@@ -73,10 +74,12 @@ class Request:
 class Scheduler:
     """Used from one thread, except that any may add to `waiting` or set a request's `ended`."""
 
-    def __init__(self, model: ShapeChatModel, settings: LocalSettings) -> None:
+    def __init__(
+        self, model: ShapeChatModel, settings: LocalSettings, step: LlamaStep | None = None
+    ) -> None:
         decoder, config = model.language_model, model.config.text_config
         self._model, self._settings, self._device = model, settings, decoder.device
-        self._step = choose_step(decoder)
+        self._step = step or choose_step(decoder)
         size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
         shape = config.num_hidden_layers, 2, config.num_key_value_heads, 1, size
         self._one_token = torch.empty(shape, dtype=self._step.cache_dtype, device=self._device)

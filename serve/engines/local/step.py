@@ -76,6 +76,6 @@ def choose_step(decoder: Any) -> LlamaStep | TransformersStep:
 
         gpu = GpuBackend(decoder)
     backend = gpu or (CpuBackend(decoder) if CpuBackend.supports(decoder) else None)
-    if backend and LlamaStep.supports(decoder):
+    if backend and LlamaStep.supports(decoder.config):
         return LlamaStep(decoder, backend)
     return TransformersStep(decoder, gpu)

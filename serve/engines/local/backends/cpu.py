@@ -1,22 +1,31 @@
 """A CPU's operations: oneDNN's matrix products on weights packed once, and compiled loops."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, cast
 
+import numba
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from . import cpu_loops
-from .interface import Chunk
+from .interface import Chunk, take_weights
 
 _onednn: Any = torch.ops.mkldnn
 
 
 def _floats(tensor: Tensor) -> np.ndarray:
     return tensor.detach().float().numpy()
+
+
+def match_threads() -> None:
+    """Give the calling thread's compiled loops as many threads as torch uses."""
+    threads, config = torch.get_num_threads(), cast(Any, numba.config)
+    numba.set_num_threads(min(threads, config.NUMBA_NUM_THREADS))
+    if torch.get_num_threads() != threads:  # Starting numba's threads resets OpenMP's count.
+        torch.set_num_threads(threads)
 
 
 class CpuBackend:
@@ -37,6 +46,7 @@ class CpuBackend:
 
     def __init__(self, decoder: Any) -> None:
         self._heads = decoder.config.num_attention_heads
+        match_threads()
 
     def padding(self, rows: int) -> int:
         """oneDNN compiles and keeps code for each count.
@@ -48,8 +58,9 @@ class CpuBackend:
     def recorded(self, forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return forward
 
-    def linear(self, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-        dtype, packed = weight.dtype, _onednn._reorder_linear_weight(weight, 32)
+    def linear(self, layers: Sequence[nn.Linear]) -> Callable[[Tensor], Tensor]:
+        weights, bias = take_weights(layers)
+        dtype, packed = weights[0].dtype, _onednn._reorder_linear_weight(torch.cat(weights), 32)
         product = _onednn._linear_pointwise.default
         return lambda rows: product(rows.to(dtype), packed, bias, "none", [], "")
 
@@ -64,6 +75,7 @@ class CpuBackend:
         return F.silu(gate).mul_(up)
 
     def plan(self, chunks: list[Chunk], rows: int) -> list[tuple[np.ndarray, int, int, int]]:
+        match_threads()
         ends = accumulate(len(chunk.inputs) for chunk in chunks)
         return [
             (chunk.cache.numpy(), chunk.start, end - len(chunk.inputs), end)

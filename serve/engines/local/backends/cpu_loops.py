@@ -6,14 +6,15 @@ A row's result never depends on the other rows, so neither does a reply on the r
 import math
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import njit, prange
 
 Floats = np.ndarray
-_compiled = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
-)
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+_OPTIONS["fastmath"] = {"reassoc", "contract", "nsz"}
+_compiled = njit(**_OPTIONS)
 
 
 @_compiled
@@ -50,12 +51,30 @@ def _softmax_numerators(scores: Floats, count: int) -> np.float32:
     return total
 
 
+@_compiled
+def _rotate_and_cache(
+    qkv: Floats, turns: Floats, keys: Floats, values: Floats, start: int, first: int, last: int
+) -> None:
+    key_heads, _, size = keys.shape
+    heads, half = qkv.shape[1] - 2 * key_heads, size // 2
+    for row in range(first, last):
+        for head in range(heads + key_heads):
+            for i in range(half):
+                x, y = qkv[row, head, i], qkv[row, head, half + i]
+                qkv[row, head, i] = x * turns[row, 0, i] - y * turns[row, 1, i]
+                qkv[row, head, half + i] = y * turns[row, 0, i] + x * turns[row, 1, i]
+        for head in range(key_heads):
+            for i in range(size):
+                keys[head, start + row - first, i] = qkv[row, heads + head, i]
+                values[head, start + row - first, i] = qkv[row, heads + key_heads + head, i]
+
+
 @cache
 def attention_for(size: int) -> Callable[..., None]:
     """The attention for one head size, which is a constant so that its loops unroll."""
-    half, scale = size // 2, np.float32(size**-0.5)
+    scale = np.float32(size**-0.5)
 
-    @_compiled
+    @njit(**_OPTIONS, parallel=True)
     def attend(
         qkv: Floats,
         turns: Floats,
@@ -66,26 +85,12 @@ def attention_for(size: int) -> Callable[..., None]:
         last: int,
         out: Floats,
     ) -> None:
-        """Rotate, cache and attend for rows `first` to `last`, one sequence's tokens from `start`.
-
-        `qkv` is [rows, query + key + value heads, size], and `turns` is [rows, cos and sin, size].
-        """
-        keys, values = cache[layer, 0], cache[layer, 1]
-        heads, key_heads = out.shape[1], len(keys)
-        for row in range(first, last):
-            for head in range(heads + key_heads):
-                for i in range(half):
-                    x, y = qkv[row, head, i], qkv[row, head, half + i]
-                    qkv[row, head, i] = x * turns[row, 0, i] - y * turns[row, 1, i]
-                    qkv[row, head, half + i] = y * turns[row, 0, i] + x * turns[row, 1, i]
-            for head in range(key_heads):
-                for i in range(size):
-                    keys[head, start + row - first, i] = qkv[row, heads + head, i]
-                    values[head, start + row - first, i] = qkv[row, heads + key_heads + head, i]
-
-        scores, mixed = np.empty(start + last - first, np.float32), np.empty(size, np.float32)
-        for head in range(heads):
-            shared = head * key_heads // heads
+        """`Backend.attend` for rows `first` to `last`, one sequence's tokens from `start`."""
+        keys, values, heads = cache[layer, 0], cache[layer, 1], out.shape[1]
+        _rotate_and_cache(qkv, turns, keys, values, start, first, last)
+        for head in prange(heads):
+            scores, mixed = np.empty(start + last - first, np.float32), np.empty(size, np.float32)
+            shared = np.int64(head) * len(keys) // heads
             for row in range(first, last):
                 count = start + row - first + 1
                 for j in range(count):
@@ -94,7 +99,8 @@ def attention_for(size: int) -> Callable[..., None]:
                         dot += qkv[row, head, i] * keys[shared, j, i]
                     scores[j] = dot * scale
                 total = _softmax_numerators(scores, count)
-                mixed[:] = 0
+                for i in range(size):
+                    mixed[i] = 0
                 for j in range(count):
                     for i in range(size):
                         mixed[i] += scores[j] * values[shared, j, i]

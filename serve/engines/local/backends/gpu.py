@@ -1,18 +1,18 @@
 """A GPU's operations: cuBLAS's matrix products, Triton kernels, and CUDA graphs for short steps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from triton import cdiv, next_power_of_2
 
 from .....model.graphs import Graphed
 from . import gpu_kernels
-from .interface import Chunk
+from .interface import Chunk, take_weights
 
 #: A longer step keeps the GPU busy while Python launches its kernels.
 _MOST_GRAPHED_ROWS = 128
@@ -39,7 +39,9 @@ class GpuBackend:
 
         return run
 
-    def linear(self, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    def linear(self, layers: Sequence[nn.Linear]) -> Callable[[Tensor], Tensor]:
+        weights, bias = take_weights(layers)
+        weight = torch.cat(weights) if weights[1:] else weights[0]  # which may be tied
         return partial(F.linear, weight=weight, bias=bias)
 
     def add_and_normalise(

@@ -1,10 +1,10 @@
 """What a step is given, and what it asks of a device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 
 class Chunk(NamedTuple):
@@ -31,6 +31,15 @@ def lay_out(chunks: list[Chunk]) -> tuple[Tensor, Tensor, Tensor]:
     return inputs, *(inputs.new_tensor(x, dtype=torch.long) for x in (positions, wanted))  # pyright: ignore[reportReturnType]
 
 
+def take_weights(layers: Sequence[nn.Linear]) -> tuple[list[Tensor], Tensor | None]:
+    """The layers' weights, which they lose so that they can be freed, and their joined bias."""
+    weights = [layer.weight.detach() for layer in layers]
+    bias = None if layers[0].bias is None else torch.cat([x.bias.detach() for x in layers])
+    for layer in layers:
+        del getattr(layer, "base_layer", layer).weight
+    return weights, bias
+
+
 class Backend(Protocol):
     """The operations of one decoder's layers, on rows that are tokens."""
 
@@ -44,7 +53,9 @@ class Backend(Protocol):
         """`forward`, which takes rows first, in the form that runs fastest."""
         ...
 
-    def linear(self, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]: ...
+    def linear(self, layers: Sequence[nn.Linear]) -> Callable[[Tensor], Tensor]:
+        """Layers that share an input, as one product."""
+        ...
 
     def add_and_normalise(
         self, stream: Tensor, update: Tensor, weight: Tensor, epsilon: float
