@@ -110,7 +110,7 @@ class Rows:
         # All is told first, so that the image models and the decoder do not fight for the cores.
         asked = [(each, row["question"]) for each, row in zip(encodings, rows, strict=True)]
         told = {(id(e), question): (tell or self._tell)(e, question) for e, question in asked}
-        self._service.perception.tell = lambda encoding, question, _: told[id(encoding), question]
+        self._service.perception.tell = lambda encoding, question, *_: told[id(encoding), question]
         options = Options(max_tokens=160, **settings)
 
         async def ask_all():

@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ..serve.messages import DEFAULT_MAX_TOKENS
@@ -37,7 +38,18 @@ def _settings(text: str) -> dict[str, Any]:
     return settings
 
 
-DTYPE, ENGINE, UP, NAMING = (argparse.ArgumentParser(add_help=False) for _ in range(4))
+def _schema(text: str) -> str:
+    try:
+        return text if text.lstrip().startswith("{") else Path(text).read_text("utf-8-sig")
+    except (OSError, UnicodeError):
+        raise argparse.ArgumentTypeError(f"{text} is not JSON, or a file that holds it") from None
+
+
+DTYPE, ENGINE, UP, NAMING, SERVER = (argparse.ArgumentParser(add_help=False) for _ in range(5))
+SERVER.add_argument("--server", metavar="ADDRESS", help="a running server's gRPC address")
+SERVER.add_argument(
+    "--tls", nargs="?", const=True, default=False, metavar="PEM", help="reach it over TLS"
+)
 DTYPE.add_argument(
     "--dtype",
     choices=["auto", "float32", "int8", "bfloat16", "float16"],
@@ -72,6 +84,12 @@ NAMING.add_argument("--hint", default="", metavar="TEXT", help="what you know of
 QUESTION = argparse.ArgumentParser(add_help=False, parents=[NAMING])
 QUESTION.add_argument("--max-tokens", type=int, default=DEFAULT_MAX_TOKENS)
 QUESTION.add_argument("--no-reasoning", action="store_true", help="answer straight away")
+QUESTION.add_argument(
+    "--stop", action="append", default=[], metavar="TEXT", help="end the answer before this text"
+)
+QUESTION.add_argument(
+    "--schema", type=_schema, metavar="JSON", help="a JSON Schema for the answer, or its file"
+)
 
 
 class Commands:

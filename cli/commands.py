@@ -1,6 +1,7 @@
 """The commands on one file or one model. Heavy imports wait until a command is run."""
 
 import asyncio
+import faulthandler
 import json
 import os
 import signal
@@ -8,60 +9,100 @@ import sys
 import threading
 from argparse import Namespace
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..serve import Delta, Options
-from ..shapes import load_cloud, pack
-from .arguments import ENGINE, MODEL, NAMING, QUESTION, SCALE, SETUP, UP, Commands, picked, port
-from .loading import API_KEY, ask_options, hide_loading_bars, open_perception, open_service
+from ..serve import Delta, Options, Reply
+from ..shapes import load_cloud
+from ..shapes.files.packing import check_path
+from ..shapes.workers import shared_workers
+from .arguments import (
+    ENGINE,
+    MODEL,
+    NAMING,
+    QUESTION,
+    SCALE,
+    SERVER,
+    SETUP,
+    UP,
+    Commands,
+    picked,
+    port,
+)
+from .loading import (
+    API_KEY,
+    ask_options,
+    hide_loading_bars,
+    open_client,
+    open_perception,
+    open_service,
+)
 
 if TYPE_CHECKING:
     from ..serve.chat import ChatService
 
 _INSPECTED_POINTS = 8192
+#: After the calls have had their time, for the engine and the workers to end.
+_SECONDS_TO_CLOSE = 5
 
 
 def ask(arguments: Namespace) -> None:
     """Ask a question about a 3D file."""
-    request = pack(arguments.file), arguments.question, ask_options(arguments)
+    file, options, show = check_path(arguments.file), ask_options(arguments), _Printer(arguments)
+    if arguments.server:
+        with open_client(arguments) as client:
+            for event in client.stream(file, arguments.question, **vars(options)):
+                show(event)
+        return
 
     async def converse(service: "ChatService") -> None:
-        if arguments.json:
-            print(json.dumps(asdict(await service.ask(*request))))
-            return
-        # The reasoning goes to standard error, so that a pipe gets the answer alone.
-        reasoning = False
-        async for event in service.stream(*request):
-            if isinstance(event, Delta) and event.part == "reasoning":
-                print(event.text, end="", file=sys.stderr, flush=True)
-                reasoning = True
-                continue
-            if reasoning:
-                print("\n", file=sys.stderr)
-                reasoning = False
-            if isinstance(event, Delta):
-                print(event.text, end="", flush=True)
-                continue
-            print()
-            for candidate in event.candidates if arguments.labels else ():
-                print(f"{candidate.probability:6.1%}  {candidate.label}")
-            for note in event.notes:
-                print(note, file=sys.stderr)
-            if event.finish_reason == "length":
-                print("The reply was cut short at its token limit.", file=sys.stderr)
+        async for event in service.stream(file, arguments.question, options):
+            show(event)
 
     with open_service(arguments, warm=False) as service:
         asyncio.run(converse(service))
 
 
+class _Printer:
+    """The reasoning goes to standard error, so that a pipe gets the answer alone."""
+
+    def __init__(self, arguments: Namespace) -> None:
+        self._as_json, self._ranks, self._is_reasoning = arguments.json, arguments.labels, False
+
+    def __call__(self, event: Delta | Reply) -> None:
+        if self._as_json:
+            if isinstance(event, Reply):
+                print(json.dumps(asdict(event)))
+            return
+        was_reasoning = self._is_reasoning
+        self._is_reasoning = isinstance(event, Delta) and event.part == "reasoning"
+        if was_reasoning and not self._is_reasoning:
+            print("\n", file=sys.stderr)
+        if isinstance(event, Delta):
+            stream = sys.stderr if self._is_reasoning else sys.stdout
+            print(event.text, end="", file=stream, flush=True)
+            return
+        print()
+        for candidate in event.candidates if self._ranks else ():
+            print(f"{candidate.probability:6.1%}  {candidate.label}")
+        for note in event.notes:
+            print(note, file=sys.stderr)
+        if event.finish_reason == "length":
+            print("The reply was cut short at its token limit.", file=sys.stderr)
+
+
 def describe(arguments: Namespace) -> None:
     """Name and measure a 3D file's object, and find its parts and grasps, without the decoder."""
     options = Options(**picked(arguments, "up", "units", "gripper", "labels", "hint"))
-    upload, perception = pack(arguments.file), open_perception(arguments)
-    seen, _ = perception.observe(
-        perception.encode(upload, **options.setup), options.labels, options.hint
-    )
+    file = check_path(arguments.file)
+    if arguments.server:
+        with open_client(arguments) as client:
+            seen = client.describe(file, **vars(options))
+    else:
+        perception = open_perception(arguments)
+        encoding = perception.encode(file, **options.setup)
+        seen, _ = perception.observe(encoding, options.labels, options.hint)
     if arguments.json:
         print(json.dumps(asdict(seen)))
         return
@@ -92,8 +133,8 @@ def render(arguments: Namespace) -> None:
 
     if arguments.out.suffix.lower() != ".png":
         raise ValueError("The picture's name must end in .png.")
-    upload = pack(arguments.file)
-    views = open_perception(arguments).render(upload, arguments.up)
+    file = check_path(arguments.file)
+    views = open_perception(arguments).render(file, arguments.up)
     with replacing(arguments.out) as draft:
         Image.fromarray(contact_sheet(views)).save(draft, "PNG")
     print(arguments.out)
@@ -102,7 +143,8 @@ def render(arguments: Namespace) -> None:
 def inspect(arguments: Namespace) -> None:
     """Say what is read from a 3D file, and what is assumed."""
     settings = picked(arguments, "up", "units")
-    summary = load_cloud(arguments.file, _INSPECTED_POINTS, **settings).summary()
+    load = partial(load_cloud, arguments.file.absolute(), _INSPECTED_POINTS, **settings)
+    summary = shared_workers().call(arguments.file.name, load).summary()
     if arguments.json:
         print(json.dumps(summary))
         return
@@ -117,10 +159,25 @@ def serve(arguments: Namespace) -> None:
         name: value for name, value in vars(arguments).items() if hasattr(ServerSettings, name)
     }
     settings = ServerSettings(api_key=os.environ.get(API_KEY), **given)
+    _allow_many_connections()
     with open_service(arguments) as service, serving_in_background(service, settings) as addresses:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         print(f"Serving gRPC on {addresses.grpc} and HTTP on {addresses.http}", flush=True)
-        threading.Event().wait()
+        try:
+            threading.Event().wait()
+        finally:
+            # Whatever is stuck, this ends the process, and prints where each thread was.
+            seconds = settings.drain_seconds + _SECONDS_TO_CLOSE
+            faulthandler.dump_traceback_later(seconds, exit=True)
+
+
+def _allow_many_connections() -> None:
+    """At the usual limit of 1,024 open files, that many idle peers would shut the others out."""
+    if sys.platform == "linux":
+        import resource
+
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def export(arguments: Namespace) -> None:
@@ -143,12 +200,12 @@ def import_(arguments: Namespace) -> None:
 
 
 def register(commands: Commands) -> None:
-    add = commands.add(ask, MODEL, SETUP, QUESTION)
+    add = commands.add(ask, MODEL, SERVER, SETUP, QUESTION)
     add("file", type=Path)
     add("question")
     add("--json", action="store_true")
 
-    add = commands.add(describe, MODEL, SETUP, NAMING)
+    add = commands.add(describe, MODEL, SERVER, SETUP, NAMING)
     add("file", type=Path)
     add("--json", action="store_true")
 
@@ -168,6 +225,17 @@ def register(commands: Commands) -> None:
     add("--tls-cert", type=Path, metavar="PEM")
     add("--tls-key", type=Path, metavar="PEM")
     add("--max-pending", type=int, default=256, help="calls running or queued (default: 256)")
+    seconds = partial(add, metavar="SECONDS")
+    seconds("--time-limit", type=float, default=120, help="for a step on one file (default: 120)")
+    seconds("--patience", type=float, default=30, help="with a stalled caller (default: 30)")
+    seconds("--drain-seconds", type=int, default=30, help="for calls after SIGTERM (default: 30)")
+    add(
+        "--allow-origin",
+        action="append",
+        default=[],
+        metavar="ORIGIN",
+        help="let pages from here, such as https://example.com, call the HTTP port",
+    )
 
     add = commands.add(export, MODEL)
     add("--out", type=Path, required=True, help="a new folder")

@@ -2,12 +2,14 @@
 
 import atexit
 import gc
+import os
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from ..serve import Options
+from ..serve import Client, Options
+from ..shapes.workers import shared_workers
 from .arguments import picked
 
 if TYPE_CHECKING:
@@ -40,7 +42,19 @@ def heavy_imports() -> Iterator[None]:
         atexit.register(gc.unfreeze)  # or extension modules report their objects as leaks
 
 
+def _start_worker() -> None:
+    """It imports its libraries while this process imports its own, and loads the models."""
+    shared_workers().start("shapechat.geometry.rehearsal")
+
+
+def open_client(arguments: Namespace) -> Client:
+    if arguments.model or arguments.dtype != "auto":
+        raise ValueError("With --server, the server chooses the model and its type.")
+    return Client(arguments.server, api_key=os.environ.get(API_KEY), tls=arguments.tls)
+
+
 def open_service(arguments: Namespace, warm: bool = True) -> "closing[ChatService]":
+    _start_worker()
     with heavy_imports():
         from ..serve.chat import ChatService
 
@@ -51,6 +65,7 @@ def open_service(arguments: Namespace, warm: bool = True) -> "closing[ChatServic
 
 
 def open_perception(arguments: Namespace) -> "Perception":
+    _start_worker()
     with heavy_imports():
         from ..model.checkpoint import locate, read_config
         from ..serve.perception import Perception
@@ -61,4 +76,6 @@ def open_perception(arguments: Namespace) -> "Perception":
 
 def ask_options(arguments: Namespace) -> Options:
     settings = picked(arguments, "up", "units", "gripper", "labels", "hint", "max_tokens")
-    return Options(**settings, reasoning=not arguments.no_reasoning)
+    return Options(
+        **settings, **picked(arguments, "stop", "schema"), reasoning=not arguments.no_reasoning
+    )

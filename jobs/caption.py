@@ -38,6 +38,7 @@ class CaptionJob:
         """What each line records, and a resumed job has to repeat."""
         given = {"hint": self.options.hint, "use_names": self.use_names}
         given |= {"units": self.options.units, "gripper": self.options.gripper}
+        given |= {"stop": list(self.options.stop), "schema": self.options.schema}
         return {
             "question": self.question,
             "labels": list(self.options.labels),

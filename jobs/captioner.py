@@ -11,7 +11,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from ..common.jsonl import Row
 from ..serve.chat import ChatService
 from ..serve.threads import on_temporary_thread
-from ..shapes import Cloud
+from ..shapes import Cloud, ShapeError
 from .caption import CaptionJob
 from .output import Output
 from .pipeline import Readers, each_file
@@ -40,7 +40,12 @@ class Captioner:
     def _start(self, name: str, cloud: Cloud) -> Future[Row]:
         # Perceived here and now, so that the files in flight do not hold their scenes.
         job, encode = self.job, self.service.perception.encode
-        encoding = on_temporary_thread(lambda: encode(cloud, gripper=job.options.gripper))
+        try:
+            encoding = on_temporary_thread(lambda: encode(cloud, gripper=job.options.gripper))
+        except ShapeError as error:
+            failed: Future[Row] = Future()
+            failed.set_exception(error)
+            return failed
         options = replace(job.options, hint=f"{job.options.hint} {job.hint(name)}")
 
         async def ask() -> Row:
@@ -52,7 +57,7 @@ class Captioner:
 @contextmanager
 def open_captioner(job: CaptionJob) -> Iterator[Captioner]:
     service = ChatService(
-        job.model, engine=job.engine, dtype=job.dtype, settings=job.engine_settings
+        job.model, engine=job.engine, dtype=job.dtype, settings=job.engine_settings, warm=False
     )
     up, units = job.options.up, job.options.units
     with (

@@ -8,12 +8,14 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from queue import LifoQueue
 from typing import Any, TypeVar
 
 from ..serve.errors import RequestError
-from ..shapes import Cloud
-from ..shapes.isolated import IsolatedReader, Reading
+from ..shapes import Cloud, ShapeError
+from ..shapes.files.versions import Version
+from ..shapes.isolated import Reading, read_in_worker
+from ..shapes.limits import MAX_SECONDS
+from ..shapes.workers import Workers
 
 _T = TypeVar("_T")
 
@@ -25,7 +27,7 @@ class Limits:
     #: Processes that decode files. At least two, so that one slow file holds up no others.
     readers: int = min(max((os.cpu_count() or 2) // 2, 2), 16)
     #: Seconds that one file may take to decode.
-    time_limit: float = 300.0
+    time_limit: float = MAX_SECONDS
     #: Files being read or computed at once; None suits the engine.
     in_flight: int | None = None
 
@@ -36,30 +38,20 @@ class Limits:
 
 
 class Readers:
-    """A pool of isolated readers, whose processes start as they are needed."""
+    """Reads files in processes of its own, so that a hung file holds up no other work."""
 
     def __init__(self, loading: dict[str, Any], limits: Limits) -> None:
-        self._all = [IsolatedReader(loading, limits.time_limit) for _ in range(limits.readers)]
-        self.count = limits.readers
+        self._loading, self._seconds, self.count = loading, limits.time_limit, limits.readers
+        self._workers = Workers(limits.readers)
         self._threads = ThreadPoolExecutor(limits.readers, "shapechat-job")
-        self._idle: LifoQueue[IsolatedReader] = LifoQueue()
-        for reader in self._all:
-            self._idle.put(reader)
 
     def submit(self, path: Path) -> Future[Reading]:
-        return self._threads.submit(self._read, path)
+        reading = self._workers, path, self._loading, self._seconds
+        return self._threads.submit(read_in_worker, *reading)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        for reader in self._all:
-            reader.close()
-
-    def _read(self, path: Path) -> Reading:
-        reader = self._idle.get()
-        try:
-            return reader.read(path)
-        finally:
-            self._idle.put(reader)
+        self._workers.close()
 
 
 def each_file(
@@ -91,7 +83,11 @@ def each_file(
         for future in wait([*reading, *computing], return_when=FIRST_COMPLETED).done:
             if future in computing:
                 for name, read in alike.pop(computing.pop(future)):
-                    yield name, read, future.result()
+                    if isinstance(error := future.exception(), ShapeError):
+                        # Drawing or measuring it broke a worker's limits, or the worker.
+                        yield name, Reading(Version(), error=str(error)), None
+                    else:
+                        yield name, read, future.result()
                 continue
             name, read = reading.pop(future), future.result()
             cloud, read = read.cloud, replace(read, cloud=None)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..serve.errors import RequestError
-from ..serve.perception import MAX_TEXT_CHARACTERS
+from ..serve.messages import MAX_TEXT_CHARACTERS
 from ..shapes import Cloud, ShapeError
 from .index import Entry, Index
 from .library import Library

@@ -22,7 +22,7 @@ def answer(
 ) -> list[Case]:
     """A case for each sample, in order. With vLLM, call it once for a service."""
     options = options or Options()
-    reasons = options.reasoning and service.config.style != "none"
+    reasons = options.reasons and service.config.style != "none"
 
     async def ask(sample: Sample, room: asyncio.Semaphore) -> Case:
         async with room:

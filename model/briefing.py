@@ -10,7 +10,6 @@ from ..geometry.words import length_words, part_words, size_phrase, volume_words
 
 #: A runner-up is named from this probability on, or from a quarter of the best one's.
 _RIVAL, _MOST_RIVALS = 0.08, 2
-_HINT_CHARACTERS = 300
 _SURENESS = {0.9: "certain", 0.75: "sure", 0.6: "likely", 0.0: "unsure"}
 
 
@@ -45,7 +44,7 @@ class Briefing:
         capacity, volume, tilt = measured.capacity_l, measured.volume_l, measured.tipping_degrees
         lines = {
             "Kind": self._kind(sure_probability),
-            "Hint": " ".join(self.hint[:_HINT_CHARACTERS].split()),
+            "Hint": " ".join(self.hint.split()),
             "Tags": ", ".join(self.tags) or "uncoloured file",
             "Seen": self.description,
             "Text": self.printed,

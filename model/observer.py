@@ -1,8 +1,9 @@
 """The tower and the frozen models beside it: standing an object up, looking at it and naming it."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -41,7 +42,19 @@ class Evidence(NamedTuple):
 class Observer:
     """For one thread at a time."""
 
-    def __init__(self, tower: PointTower, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(
+        self,
+        tower: PointTower,
+        device: torch.device,
+        dtype: torch.dtype,
+        on_scene: Callable[..., Any] = call,
+        on_texts: Callable[..., Any] = call,
+    ) -> None:
+        """The work whose size a user decides goes through `on_scene` and `on_texts`.
+
+        Each takes a function and its arguments, and may run it elsewhere or in steps.
+        """
+        self._on_scene, self._on_texts = on_scene, on_texts
         self.tower, self.device, self._view_head = tower.to(device), device, tower.view_head
         self._images = tower.view_head and ImageTextModel(
             tower.view_head.config.model, device, dtype
@@ -82,7 +95,8 @@ class Observer:
     def render(self, cloud: Cloud, count: int = VIEWS) -> np.ndarray:
         from ..shapes.render.views import SIDE, around, render_views
 
-        return render_views(cloud, around(count), self._images.side if self._images else SIDE)
+        side = self._images.side if self._images else SIDE
+        return self._on_scene(render_views, cloud, around(count), side)
 
     def see(self, draw: Callable[[int, int], np.ndarray], evidence: Evidence) -> Sight | None:
         """The describer's look at the clearest view, which `draw` gives by its number and side."""
@@ -106,7 +120,7 @@ class Observer:
     def parts(self, cloud: Cloud, evidence: Evidence, votes: Votes | None) -> list[Part]:
         """In the file's frame, surest first, of a cloud that stands upright and has its scene."""
         if (head := self.tower.piece_head) and isinstance(cloud.scene, Triangles):
-            pieces = find_pieces(cloud.scene, cloud.rotation)
+            pieces = self._on_scene(find_pieces, cloud.scene, cloud.rotation)
             chances = self.probabilities(evidence) if self.tower.head else torch.zeros(0)
             context = chances.to(self.device) @ self._contexts[: len(chances)]
             return to_parts(head.groups(pieces, context), pieces, cloud) if pieces else []
@@ -151,8 +165,18 @@ class Observer:
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
         if self._view_head and self._images:
-            return self._images.embed_words(texts, self._view_head.config.templates)
+            templates = self._view_head.config.templates
+            return self._on_texts(partial(self._images.embed_words, templates=templates), texts)
         return self._sentences(texts)
+
+    def fits(self, text: str) -> bool:
+        """Whether a label, or a text to embed, is read to its end."""
+        if self._view_head and self._images:
+            return self._images.fits(text, self._view_head.config.templates)
+        return self.fits_as_hint(text)
+
+    def fits_as_hint(self, text: str) -> bool:
+        return self._text_encoder.fits(text)
 
     def named(self, prefix: Tensor, probabilities: Tensor) -> Tensor:
         """The prefix with the word for the likeliest of the labels that the decoder has learnt."""
@@ -170,7 +194,7 @@ class Observer:
         return self.tower.head
 
     def _sentences(self, texts: Sequence[str]) -> Tensor:
-        return self._text_encoder(texts).to(self.device)
+        return self._on_texts(lambda some: self._text_encoder(some), texts).to(self.device)
 
     @cached_property
     def _kind_sentences(self) -> Tensor:
@@ -188,10 +212,12 @@ class Observer:
         return TextEncoder(self._head.text_encoder)
 
 
-def one_view(cloud: Cloud, index: int, side: int) -> np.ndarray:
+def one_view(
+    cloud: Cloud, index: int, side: int, on_scene: Callable[..., Any] = call
+) -> np.ndarray:
     from ..shapes.render.views import around, render_views
 
-    return render_views(cloud, [around(VIEWS)[index]], side)[0]
+    return on_scene(render_views, cloud, [around(VIEWS)[index]], side)[0]
 
 
 def main_colors(cloud: Cloud) -> list[str]:

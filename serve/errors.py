@@ -9,12 +9,20 @@ class RequestError(ValueError):
     """The request is at fault."""
 
 
-class HandleExpiredError(RequestError):
+class NotFoundError(RequestError):
+    """The request names something that the server does not have."""
+
+
+class HandleExpiredError(NotFoundError):
     """The server no longer holds the object. Upload it again."""
 
 
 class AuthenticationError(RequestError):
     """The API key is missing or wrong."""
+
+
+class StalledError(RequestError):
+    """The request was sent, or its reply read, too slowly."""
 
 
 class ServerError(RuntimeError):
@@ -38,7 +46,9 @@ class Status(NamedTuple):
 #: Subclasses come before their bases.
 STATUSES: dict[type[Exception], Status] = {
     HandleExpiredError: Status("NOT_FOUND", 404),
+    NotFoundError: Status("NOT_FOUND", 404),
     AuthenticationError: Status("UNAUTHENTICATED", 401),
+    StalledError: Status("ABORTED", 408),
     RequestError: Status("INVALID_ARGUMENT", 400),
     ShapeError: Status("INVALID_ARGUMENT", 400),
     BusyError: Status("RESOURCE_EXHAUSTED", 429),
@@ -50,3 +60,8 @@ EXPECTED = tuple(STATUSES)
 
 def status_of(error: BaseException) -> Status:
     return next(status for kind, status in STATUSES.items() if isinstance(error, kind))
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise RequestError(f"The request is larger than the limit of {limit:,} bytes.")

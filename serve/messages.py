@@ -1,7 +1,8 @@
 """What a caller sends and gets back, whichever interface it uses."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
@@ -12,6 +13,10 @@ from .errors import RequestError
 
 DEFAULT_MAX_TOKENS = 512
 DEFAULT_ADDRESS = "127.0.0.1:50051"
+MAX_TEXTS, MAX_TEXT_CHARACTERS = 2048, 8192
+_MOST_STOPS, _LONGEST_STOP = 16, 256
+_LONGEST_SCHEMA = 2**16
+_LEAST_TO_REASON = 64
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,29 @@ def word_list(name: str, words: Sequence[str]) -> list[str]:
     if isinstance(words, str):
         raise RequestError(f"{name} must be a list of strings, not one string.")
     return list(words)
+
+
+def check_texts(texts: Sequence[str]) -> None:
+    if len(texts) > MAX_TEXTS or not all(
+        len(text) <= MAX_TEXT_CHARACTERS and text.strip() for text in texts
+    ):
+        raise RequestError(
+            f"Send at most {MAX_TEXTS} texts, each of 1 to {MAX_TEXT_CHARACTERS} characters."
+        )
+
+
+def _plain_schema(schema: Any) -> dict[str, Any]:
+    """A copy made of JSON's own types, from a mapping or from its JSON text."""
+    try:
+        text = schema if isinstance(schema, str) else json.dumps(dict(schema), allow_nan=False)
+        plain = json.loads(text) if len(text) <= _LONGEST_SCHEMA else None
+    except (TypeError, ValueError, RecursionError):
+        plain = None
+    if not isinstance(plain, dict):
+        raise RequestError(
+            f"The schema must be a JSON object of at most {_LONGEST_SCHEMA:,} characters."
+        )
+    return plain
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +90,7 @@ class Options(Setup):
     labels: Sequence[str] = ()
     #: What the user knows of the object. It favours the candidates that it speaks of.
     hint: str = ""
-    #: Counts reasoning and answer together.
+    #: Counts reasoning and answer together. The reasoning leaves the answer room.
     max_tokens: int = DEFAULT_MAX_TOKENS
     reasoning: bool = True
     #: Reasoning that runs this long is closed, and the answer begins.
@@ -73,20 +101,39 @@ class Options(Setup):
     temperature: float = 0.0
     top_p: float = 1.0
     seed: int | None = None
+    #: The answer ends before the first of these.
+    stop: Sequence[str] = ()
+    #: The answer is JSON that follows this JSON Schema.
+    schema: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "hint", (self.hint or "").strip())
-        word_list("labels", self.labels)
+        check_texts(word_list("labels", self.labels))
+        check_texts([self.hint] if self.hint else [])
+        stops = [self.stop] if isinstance(self.stop, str) else list(self.stop or ())
+        if len(stops) > _MOST_STOPS or not all(0 < len(stop) <= _LONGEST_STOP for stop in stops):
+            raise RequestError(
+                f"stop takes at most {_MOST_STOPS} strings, of 1 to {_LONGEST_STOP} characters."
+            )
+        object.__setattr__(self, "stop", tuple(stops))
+        if self.schema is not None:
+            object.__setattr__(self, "schema", _plain_schema(self.schema))
         for name, least, most in (
             ("max_tokens", 1, 2**31 - 1),
             ("max_reasoning_tokens", 1, 2**31 - 1),
             ("temperature", 0, 2),
-            ("top_p", 1e-6, 1),
+            ("top_p", 0, 1),
             ("seed", 0, 2**63 - 1),
         ):
             if (value := getattr(self, name)) is not None and not least <= value <= most:
                 raise RequestError(f"{name} must lie between {least} and {most}.")
+
+    @property
+    def reasons(self) -> bool:
+        """A very short reply is all answer, unless the caller has shared out its tokens."""
+        has_room = self.max_tokens >= _LEAST_TO_REASON or self.max_reasoning_tokens is not None
+        return self.reasoning and has_room
 
 
 @dataclass(frozen=True)

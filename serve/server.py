@@ -2,9 +2,11 @@
 
 import asyncio
 import ipaddress
+import logging
+import re
 import socket
 import ssl
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,16 +18,15 @@ from anyio.from_thread import start_blocking_portal
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from . import shapechat_pb2 as pb
+from .api.connections import impatient_protocol
 from .api.gate import Gate
-from .api.grpc_api import GrpcApi
+from .api.grpc_api import SERVICE, GrpcApi
 from .api.http_api import HttpApi
 from .chat import ChatService
 from .errors import ServerError
-from .shapechat_pb2_grpc import add_ShapeChatServicer_to_server
 from .wire import MAX_MESSAGE_BYTES
 
-_SERVICE_NAME = pb.DESCRIPTOR.services_by_name["ShapeChat"].full_name
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,20 @@ class ServerSettings:
     max_pending: int = 256
     #: How long calls get to finish once the server is told to stop.
     drain_seconds: int = 30
+    #: How long a caller may keep the server waiting, to send or to read.
+    patience: float = 30
+    #: How long each step of decoding, drawing or measuring a file may take.
+    time_limit: float = 120
+    #: The web pages that may call the HTTP port, such as https://example.com.
+    allow_origin: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        for name in "max_pending", "drain_seconds", "patience", "time_limit":
+            if not 0 < getattr(self, name) <= 1_000_000:
+                raise ServerError(f"{name} must be above 0 and at most 1000000.")
+        for origin in self.allow_origin:
+            if not re.fullmatch(r"\*|[a-z][a-z\d+.-]*://[^/\sA-Z*]+", origin):
+                raise ServerError(f"{origin} is not an origin, such as https://example.com.")
         try:
             address = ipaddress.ip_address(self.host)
         except ValueError:
@@ -96,13 +109,14 @@ class _Ports:
             options=[
                 ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
                 ("grpc.so_reuseport", 0),
+                ("grpc.server_handshake_timeout_ms", int(settings.patience * 1000)),
             ]
         )
         checks = health.aio.HealthServicer()  # pyright: ignore[reportAttributeAccessIssue]
-        add_ShapeChatServicer_to_server(GrpcApi(self._service, self._gate), server)
+        server.add_generic_rpc_handlers([GrpcApi(self._service, self._gate).handler])
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         reflection.enable_server_reflection(
-            [_SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+            [SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server
         )
         address = settings.address(settings.grpc_port)
         with _opening(settings.grpc_port):
@@ -111,14 +125,19 @@ class _Ports:
                 port = server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
             else:
                 port = server.add_insecure_port(address)
-        await checks.set(_SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
+        await checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
         await server.start()
 
         async def watch() -> None:
-            while self._service.engine.alive and not self._stopping.is_set():
+            known = None
+            while not self._stopping.is_set():
+                if (trouble := self._service.trouble) != known:
+                    _log.warning("%s", trouble or "The server is healthy again.")
+                    known, status = trouble, "NOT_SERVING" if trouble else "SERVING"
+                    for name in "", SERVICE.full_name:
+                        await checks.set(name, getattr(health_pb2.HealthCheckResponse, status))
                 await asyncio.sleep(0.1)
             await checks.enter_graceful_shutdown()
-            await self._stopping.wait()
             await server.stop(settings.drain_seconds)
 
         self._tasks.append(asyncio.create_task(watch()))
@@ -133,7 +152,9 @@ class _Ports:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(
             uvicorn.Config(
-                HttpApi(self._service, self._gate).app,
+                HttpApi(self._service, self._gate, settings.allow_origin).app,
+                http=impatient_protocol(settings.patience),
+                ws="none",
                 log_config=None,
                 access_log=False,
                 lifespan="off",
@@ -154,8 +175,10 @@ class _Ports:
 
 @asynccontextmanager
 async def serving(service: ChatService, settings: ServerSettings) -> AsyncIterator[Addresses]:
-    """Serve while inside. Leaving refuses new calls, and waits for those under way."""
-    ports = _Ports(service, Gate(settings.api_key, settings.max_pending))
+    """Serve while inside, once all is ready. Leaving refuses new calls, and waits for the rest."""
+    await service.rehearse()
+    service.perception.time_limit = settings.time_limit
+    ports = _Ports(service, Gate(settings.api_key, settings.max_pending, settings.patience))
     try:
         address = await ports.open_grpc(settings)
         yield Addresses(address, None if settings.http_port is None else ports.open_http(settings))

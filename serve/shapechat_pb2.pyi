@@ -76,7 +76,7 @@ class Exchange(_message.Message):
     def __init__(self, question: _Optional[str] = ..., answer: _Optional[str] = ...) -> None: ...
 
 class ChatRequest(_message.Message):
-    __slots__ = ("shape", "question", "history", "labels", "max_tokens", "reasoning", "max_reasoning_tokens", "system", "temperature", "top_p", "seed", "hint")
+    __slots__ = ("shape", "question", "history", "labels", "max_tokens", "reasoning", "max_reasoning_tokens", "system", "temperature", "top_p", "seed", "hint", "stop", "schema")
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     QUESTION_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
@@ -89,6 +89,8 @@ class ChatRequest(_message.Message):
     TOP_P_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     HINT_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    SCHEMA_FIELD_NUMBER: _ClassVar[int]
     shape: Shape
     question: str
     history: _containers.RepeatedCompositeFieldContainer[Exchange]
@@ -101,7 +103,19 @@ class ChatRequest(_message.Message):
     top_p: float
     seed: int
     hint: str
-    def __init__(self, shape: _Optional[_Union[Shape, _Mapping]] = ..., question: _Optional[str] = ..., history: _Optional[_Iterable[_Union[Exchange, _Mapping]]] = ..., labels: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ..., reasoning: _Optional[bool] = ..., max_reasoning_tokens: _Optional[int] = ..., system: _Optional[str] = ..., temperature: _Optional[float] = ..., top_p: _Optional[float] = ..., seed: _Optional[int] = ..., hint: _Optional[str] = ...) -> None: ...
+    stop: _containers.RepeatedScalarFieldContainer[str]
+    schema: str
+    def __init__(self, shape: _Optional[_Union[Shape, _Mapping]] = ..., question: _Optional[str] = ..., history: _Optional[_Iterable[_Union[Exchange, _Mapping]]] = ..., labels: _Optional[_Iterable[str]] = ..., max_tokens: _Optional[int] = ..., reasoning: _Optional[bool] = ..., max_reasoning_tokens: _Optional[int] = ..., system: _Optional[str] = ..., temperature: _Optional[float] = ..., top_p: _Optional[float] = ..., seed: _Optional[int] = ..., hint: _Optional[str] = ..., stop: _Optional[_Iterable[str]] = ..., schema: _Optional[str] = ...) -> None: ...
+
+class DescribeRequest(_message.Message):
+    __slots__ = ("shape", "labels", "hint")
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    HINT_FIELD_NUMBER: _ClassVar[int]
+    shape: Shape
+    labels: _containers.RepeatedScalarFieldContainer[str]
+    hint: str
+    def __init__(self, shape: _Optional[_Union[Shape, _Mapping]] = ..., labels: _Optional[_Iterable[str]] = ..., hint: _Optional[str] = ...) -> None: ...
 
 class Candidate(_message.Message):
     __slots__ = ("label", "probability")
@@ -203,6 +217,26 @@ class Reply(_message.Message):
     grasps: _containers.RepeatedCompositeFieldContainer[Grasp]
     notes: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, answer: _Optional[str] = ..., reasoning: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., token_ids: _Optional[_Iterable[int]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., finish_reason: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., up: _Optional[str] = ..., units: _Optional[str] = ..., measurements: _Optional[_Union[Measurements, _Mapping]] = ..., grasps: _Optional[_Iterable[_Union[Grasp, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Observation(_message.Message):
+    __slots__ = ("candidates", "parts", "tags", "up", "units", "measurements", "grasps", "notes")
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    UP_FIELD_NUMBER: _ClassVar[int]
+    UNITS_FIELD_NUMBER: _ClassVar[int]
+    MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    GRASPS_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    candidates: _containers.RepeatedCompositeFieldContainer[Candidate]
+    parts: _containers.RepeatedCompositeFieldContainer[Part]
+    tags: _containers.RepeatedScalarFieldContainer[str]
+    up: str
+    units: str
+    measurements: Measurements
+    grasps: _containers.RepeatedCompositeFieldContainer[Grasp]
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., tags: _Optional[_Iterable[str]] = ..., up: _Optional[str] = ..., units: _Optional[str] = ..., measurements: _Optional[_Union[Measurements, _Mapping]] = ..., grasps: _Optional[_Iterable[_Union[Grasp, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ChatEvent(_message.Message):
     __slots__ = ("reasoning", "answer", "reply")

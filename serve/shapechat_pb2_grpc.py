@@ -30,8 +30,10 @@ class ShapeChatStub:
     INVALID_ARGUMENT    a bad file or request
     NOT_FOUND           a handle that the server no longer holds
     UNAUTHENTICATED     a missing or wrong key; send "authorization: Bearer KEY"
+    ABORTED             a request sent, or a reply read, too slowly
     RESOURCE_EXHAUSTED  a full queue, or a message over 32 MiB; send a larger file with Upload
     UNAVAILABLE         the engine has stopped
+    INTERNAL            any other fault of the server's
     """
 
     def __init__(self, channel):
@@ -49,6 +51,11 @@ class ShapeChatStub:
                 '/shapechat.v1.ShapeChat/Ask',
                 request_serializer=shapechat_dot_serve_dot_shapechat__pb2.ChatRequest.SerializeToString,
                 response_deserializer=shapechat_dot_serve_dot_shapechat__pb2.Reply.FromString,
+                _registered_method=True)
+        self.Describe = channel.unary_unary(
+                '/shapechat.v1.ShapeChat/Describe',
+                request_serializer=shapechat_dot_serve_dot_shapechat__pb2.DescribeRequest.SerializeToString,
+                response_deserializer=shapechat_dot_serve_dot_shapechat__pb2.Observation.FromString,
                 _registered_method=True)
         self.Upload = channel.stream_unary(
                 '/shapechat.v1.ShapeChat/Upload',
@@ -72,8 +79,10 @@ class ShapeChatServicer:
     INVALID_ARGUMENT    a bad file or request
     NOT_FOUND           a handle that the server no longer holds
     UNAUTHENTICATED     a missing or wrong key; send "authorization: Bearer KEY"
+    ABORTED             a request sent, or a reply read, too slowly
     RESOURCE_EXHAUSTED  a full queue, or a message over 32 MiB; send a larger file with Upload
     UNAVAILABLE         the engine has stopped
+    INTERNAL            any other fault of the server's
     """
 
     def Chat(self, request, context):
@@ -85,6 +94,13 @@ class ShapeChatServicer:
 
     def Ask(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Describe(self, request, context):
+        """What is known about an object without the decoder.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -122,6 +138,11 @@ def add_ShapeChatServicer_to_server(servicer, server):
                     request_deserializer=shapechat_dot_serve_dot_shapechat__pb2.ChatRequest.FromString,
                     response_serializer=shapechat_dot_serve_dot_shapechat__pb2.Reply.SerializeToString,
             ),
+            'Describe': grpc.unary_unary_rpc_method_handler(
+                    servicer.Describe,
+                    request_deserializer=shapechat_dot_serve_dot_shapechat__pb2.DescribeRequest.FromString,
+                    response_serializer=shapechat_dot_serve_dot_shapechat__pb2.Observation.SerializeToString,
+            ),
             'Upload': grpc.stream_unary_rpc_method_handler(
                     servicer.Upload,
                     request_deserializer=shapechat_dot_serve_dot_shapechat__pb2.UploadPiece.FromString,
@@ -150,8 +171,10 @@ class ShapeChat:
     INVALID_ARGUMENT    a bad file or request
     NOT_FOUND           a handle that the server no longer holds
     UNAUTHENTICATED     a missing or wrong key; send "authorization: Bearer KEY"
+    ABORTED             a request sent, or a reply read, too slowly
     RESOURCE_EXHAUSTED  a full queue, or a message over 32 MiB; send a larger file with Upload
     UNAVAILABLE         the engine has stopped
+    INTERNAL            any other fault of the server's
     """
 
     @staticmethod
@@ -198,6 +221,33 @@ class ShapeChat:
             '/shapechat.v1.ShapeChat/Ask',
             shapechat_dot_serve_dot_shapechat__pb2.ChatRequest.SerializeToString,
             shapechat_dot_serve_dot_shapechat__pb2.Reply.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Describe(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shapechat.v1.ShapeChat/Describe',
+            shapechat_dot_serve_dot_shapechat__pb2.DescribeRequest.SerializeToString,
+            shapechat_dot_serve_dot_shapechat__pb2.Observation.FromString,
             options,
             channel_credentials,
             insecure,

@@ -1,5 +1,6 @@
 """Between our messages and their protobuf forms."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import asdict, fields
 from typing import Any
@@ -9,12 +10,13 @@ from google.protobuf.message import Message
 
 from ..geometry.results import Grasp, Joint, Measurements, Part
 from ..shapes import Source, Upload
+from ..shapes.frames import Up
 from . import shapechat_pb2 as pb
 from .errors import RequestError
-from .messages import Candidate, Delta, Handle, ModelInfo, Options, Reply, Setup, Usage
+from .messages import Candidate, Delta, Handle, ModelInfo, Observation, Options, Reply, Setup, Usage
 
 MAX_MESSAGE_BYTES = 32 * 2**20
-_PIECE_BYTES = 2**20
+_PIECE_BYTES = 2**18
 
 
 def write_pieces(upload: Upload, setup: Setup) -> Iterator[pb.UploadPiece]:
@@ -64,22 +66,44 @@ def read_shape(shape: pb.Shape) -> Source | Handle:
 def write_request(shape: pb.Shape, question: str, options: Options) -> pb.ChatRequest:
     settings = {name: value for name, value in vars(options).items() if name not in options.setup}
     settings["history"] = [pb.Exchange(question=q, answer=a) for q, a in options.history]
+    if options.schema is not None:
+        settings["schema"] = json.dumps(options.schema)
     return pb.ChatRequest(shape=shape, question=question, **settings)
 
 
 def read_request(request: pb.ChatRequest) -> tuple[Source | Handle, str, Options]:
     source, setup = read_shape(request.shape), read_setup(request.shape).setup
-    settings = {f.name: value for f, value in request.ListFields() if hasattr(Options, f.name)}
+    settings = _known(request, Options)
     settings["history"] = [(turn.question, turn.answer) for turn in request.history]
     return source, request.question, Options(**setup, **settings)
 
 
+def write_description(shape: pb.Shape, options: Options) -> pb.DescribeRequest:
+    return pb.DescribeRequest(shape=shape, labels=options.labels, hint=options.hint)
+
+
+def read_description(request: pb.DescribeRequest) -> tuple[Source | Handle, Options]:
+    setup = read_setup(request.shape).setup
+    return read_shape(request.shape), Options(**setup, **_known(request, Options))
+
+
+def read_embed_request(
+    request: pb.EmbedRequest,
+) -> tuple[list[tuple[Source | Handle, Up | None]], list[str]]:
+    return [(read_shape(each), read_setup(each).up) for each in request.shapes], list(request.texts)
+
+
+def observed(seen: Observation) -> dict[str, Any]:
+    """The fields of a `Reply` or an `Observation`, as its message takes them."""
+    values = asdict(seen)
+    for grasp in values["grasps"]:
+        grasp["contacts"] = [{"xyz": point} for point in grasp["contacts"]]
+    return values
+
+
 def write_event(event: Delta | Reply) -> pb.ChatEvent:
     if isinstance(event, Reply):
-        reply = asdict(event)
-        for grasp in reply["grasps"]:
-            grasp["contacts"] = [{"xyz": point} for point in grasp["contacts"]]
-        return pb.ChatEvent(reply=reply)
+        return pb.ChatEvent(reply=observed(event))
     text: dict[str, Any] = {event.part: event.text}
     return pb.ChatEvent(**text)
 
@@ -93,8 +117,17 @@ def read_event(event: pb.ChatEvent) -> Delta | Reply:
 
 def read_reply(reply: pb.Reply) -> Reply:
     return Reply(
+        **vars(read_observation(reply)),
         answer=reply.answer,
         reasoning=reply.reasoning,
+        token_ids=list(reply.token_ids),
+        usage=Usage(reply.usage.prompt_tokens, reply.usage.completion_tokens),
+        finish_reason=reply.finish_reason,
+    )
+
+
+def read_observation(reply: pb.Observation | pb.Reply) -> Observation:
+    return Observation(
         candidates=[Candidate(c.label, c.probability) for c in reply.candidates],
         tags=list(reply.tags),
         up=reply.up,
@@ -106,9 +139,6 @@ def read_reply(reply: pb.Reply) -> Reply:
             for g in reply.grasps
         ],
         notes=list(reply.notes),
-        token_ids=list(reply.token_ids),
-        usage=Usage(reply.usage.prompt_tokens, reply.usage.completion_tokens),
-        finish_reason=reply.finish_reason,
     )
 
 

@@ -1,26 +1,16 @@
-"""Reading files in another process, so that a library that crashes or hangs costs one file."""
+"""Reading a file in one of `Workers`, along with what tells whether it has been read before."""
 
-import faulthandler
-import os
-import pickle
-import subprocess
-import sys
-import threading
-import time
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .cloud import Cloud
-from .errors import ShapeError, Unreadable, reading
-from .files.packing import borrow
+from .errors import ShapeError
+from .files.packing import Source, borrow
 from .files.versions import Version
 from .load import load_cloud
-
-#: Some libraries leak on damaged files, so a process is replaced after this many.
-_FILES_A_PROCESS = 2000
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+from .workers import CrashError, TimeLimitError, Workers
 
 
 @dataclass(frozen=True)
@@ -34,99 +24,45 @@ class Reading:
     error: str | None = None
 
 
-class IsolatedReader:
-    """Reads one file at a time. Only `close` may be called from a second thread."""
-
-    def __init__(self, loading: dict[str, Any], seconds: float) -> None:
-        """`loading` holds the arguments of `load_cloud`."""
-        self._loading, self._seconds = loading, seconds
-        self._process: Any = None
-        self._files, self._closed = 0, False
-        self._lock = threading.Lock()
-
-    def read(self, path: Path) -> Reading:
-        before, version, cause = Version.of(path), Version(), "it crashed its reader"
-        # A process may die through no fault of the file, which therefore gets a second one.
-        for _ in range(2):
-            process, started = self._running(), time.monotonic()
-            try:
-                process.stdin.write(pickle.dumps((path, self._loading, self._seconds)))
-                process.stdin.flush()
-                return pickle.load(process.stdout)
-            except (OSError, ValueError, EOFError, pickle.UnpicklingError):
-                self._stop()
-            if time.monotonic() - started >= self._seconds:
-                version, cause = before, f"it took longer than the limit of {self._seconds:g} s"
-                break
+def read_in_worker(
+    workers: Workers, path: Path, loading: dict[str, Any], seconds: float
+) -> Reading:
+    """`loading` holds the arguments of `load_cloud`."""
+    before, crash = Version.of(path), None
+    # A process may die through no fault of the file, which therefore gets a second one.
+    for _ in range(2):
         try:
-            with reading(path.name):
-                raise Unreadable(cause)
-        except ShapeError as error:
-            return Reading(version, error=str(error))
-
-    def close(self) -> None:
-        """End the process, even in the middle of a file."""
-        self._closed = True
-        self._stop()
-
-    def _running(self) -> Any:
-        self._files += 1
-        if self._files > _FILES_A_PROCESS:
-            self._stop()
-        with self._lock:
-            if self._closed:
-                raise ChildProcessError("The reader is closed.")
-            if self._process:
-                return self._process
-            self._files = 1
-            # -P keeps the current folder, which may be a stranger's, out of the import path.
-            self._process = process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"import {__name__} as m; m.answer_requests()"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=os.environ | _ONE_THREAD,
-                # Out of the terminal's reach, so that Ctrl-C is not taken for a file's crash.
-                start_new_session=True,
-            )
-        # Anything before the greeting was printed by Python's start-up hooks.
-        if not any(line.endswith(b"ready\n") for line in process.stdout or ()):
-            raise ChildProcessError("A process to read the files could not be started.")
-        return process
-
-    def _stop(self) -> None:
-        with self._lock:
-            process, self._process = self._process, None
-        if process:
-            with suppress(BrokenPipeError), process:
-                process.kill()
+            return workers.call(path.name, partial(_read, path.absolute(), loading), seconds)
+        except CrashError as error:
+            crash = str(error)
+        except TimeLimitError as error:
+            return Reading(before, error=str(error))
+        except _Failure as error:
+            return error.args[0]
+    return Reading(Version(), error=crash)
 
 
-def answer_requests() -> None:
-    """The reading process. It ends when its parent does, since its input then closes."""
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a library prints stays out of the replies
-    replies.write(b"ready\n")
-    while True:
-        replies.flush()
-        try:
-            path, loading, seconds = pickle.load(sys.stdin.buffer)
-        except EOFError:
-            return
-        # This timer needs neither the interpreter's lock nor a living parent to end the process.
-        faulthandler.dump_traceback_later(seconds, exit=True)
-        result = _read(path, loading)
-        faulthandler.cancel_dump_traceback_later()
-        pickle.dump(result, replies)
+def digest_of(source: Source) -> str:
+    return borrow(source).digest()
+
+
+def digest_and_cloud(source: Source, loading: dict[str, Any]) -> tuple[str, Cloud]:
+    """From one look at the file, so that they cannot disagree."""
+    upload = borrow(source)
+    return upload.digest(), load_cloud(upload, **loading)
+
+
+class _Failure(Exception):
+    """Holds a `Reading`. It is raised, because a worker looks for leaks after a failure."""
 
 
 def _read(path: Path, loading: dict[str, Any]) -> Reading:
     version = Version.of(path)
     try:
-        upload = borrow(path, version.find)
-        return Reading(version, upload.digest(), load_cloud(upload, **loading))
+        return Reading(version, *digest_and_cloud(borrow(path, version.find), loading))
     except ShapeError as error:
-        return Reading(Version() if _is_transient(error) else version, error=str(error))
+        kept = Version() if _is_transient(error) else version
+        raise _Failure(Reading(kept, error=str(error))) from None
 
 
 def _is_transient(error: BaseException | None) -> bool:

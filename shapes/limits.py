@@ -2,7 +2,10 @@
 
 from .errors import Unreadable
 
+MAX_MEMORY = 4 * 2**30  # for the process that works on a file
+MAX_SECONDS = 300.0  # for each step of that work
 MAX_BYTES = 2_000_000_000  # with side files, or unpacked; one gRPC message holds 2 GiB
+MAX_EXPANSION = 200  # of an archive's model, past its first 16 MB
 MAX_POINTS = 100_000_000
 MAX_TRIANGLES = 100_000_000  # counting every instance
 MAX_INSTANCES = 200_000
@@ -18,6 +21,12 @@ def check(count: int, limit: int, what: str) -> None:
         raise Unreadable(f"it declares a negative number of {what}")
     if count > limit:
         raise Unreadable(f"it holds {count:,} {what}, over the limit of {limit:,}")
+
+
+def check_expansion(unpacked: int, packed: int) -> None:
+    """Refuse a small file that would cost as much as a huge one."""
+    if unpacked > 16_000_000 + MAX_EXPANSION * packed:
+        raise Unreadable(f"it unpacks to over {MAX_EXPANSION} times its own size; send it unpacked")
 
 
 def check_present(declared: int, present: int, what: str) -> None:

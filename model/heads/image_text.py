@@ -21,6 +21,10 @@ def pixels(views: np.ndarray, device: torch.device, dtype: torch.dtype) -> Tenso
     return (torch.tensor(views, device=device).permute(0, 3, 1, 2) / 127.5 - 1).to(dtype)
 
 
+def _phrases(words: Sequence[str], templates: Sequence[str]) -> list[str]:
+    return [template.replace("{}", word).lower() for word in words for template in templates]
+
+
 class ImageTextModel:
     def __init__(self, name: str, device: torch.device, dtype: torch.dtype) -> None:
         self._name, self._device, self._dtype = name, device, dtype
@@ -38,7 +42,7 @@ class ImageTextModel:
     @torch.inference_mode()
     def embed_words(self, words: Sequence[str], templates: Sequence[str]) -> Tensor:
         """Unit vectors. SigLIP reads its last position, so every text is padded to full length."""
-        texts = [template.replace("{}", word).lower() for word in words for template in templates]
+        texts = _phrases(words, templates)
         length = self._text.config.max_position_embeddings
         ids = self._tokenizer(
             texts, padding="max_length", truncation=True, max_length=length, return_tensors="pt"
@@ -47,6 +51,11 @@ class ImageTextModel:
         return F.normalize(
             F.normalize(rows.float(), dim=-1).unflatten(0, (len(words), -1)).sum(1), dim=-1
         )
+
+    def fits(self, word: str, templates: Sequence[str]) -> bool:
+        """Whether `embed_words` reads all of it."""
+        rows = self._tokenizer(_phrases([word], templates), verbose=False).input_ids
+        return max(map(len, rows)) <= self._text.config.max_position_embeddings
 
     @cached_property
     def _vision(self) -> Any:

@@ -19,6 +19,11 @@ class TextEncoder:
         self._model = AutoModel.from_pretrained(folder, dtype=torch.float32).eval()
         self.width: int = self._model.config.hidden_size
 
+    def fits(self, text: str) -> bool:
+        """Whether a call reads all of it."""
+        ids = self._tokenizer(text, verbose=False).input_ids
+        return len(ids) <= self._tokenizer.model_max_length
+
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> Tensor:
         """Mean-pooled unit vectors, [len(texts), width]."""

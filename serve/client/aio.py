@@ -11,8 +11,8 @@ from ...shapes import Source, Upload, pack
 from ...shapes.frames import Up
 from .. import shapechat_pb2 as pb
 from .. import wire
-from ..messages import Delta, Handle, ModelInfo, Options, Reply, Setup, word_list
-from .connection import Connection, fits
+from ..messages import Delta, Handle, ModelInfo, Observation, Options, Reply, Setup, word_list
+from .connection import Connection, fits, sendable
 
 
 class AsyncClient(Connection):
@@ -37,6 +37,12 @@ class AsyncClient(Connection):
         finally:
             call.cancel()
 
+    async def describe(self, source: Source | Handle, **options: Any) -> Observation:
+        given = Options(**options)
+        request = sendable(wire.write_description(await self._shape(source, given), given))
+        with self._explained():
+            return wire.read_observation(await self._stub.Describe(request, **self._call))
+
     async def upload(
         self,
         source: Source,
@@ -55,7 +61,7 @@ class AsyncClient(Connection):
     ) -> np.ndarray:
         sent = [await self._shape(source, Setup(), len(shapes)) for source in shapes]
         with self._explained():
-            request = pb.EmbedRequest(shapes=sent, texts=word_list("texts", texts))
+            request = sendable(pb.EmbedRequest(shapes=sent, texts=word_list("texts", texts)))
             return wire.read_embeddings(await self._stub.Embed(request, **self._call))
 
     async def info(self) -> ModelInfo:
@@ -74,7 +80,7 @@ class AsyncClient(Connection):
     async def _request(
         self, source: Source | Handle, question: str, options: Options
     ) -> pb.ChatRequest:
-        return wire.write_request(await self._shape(source, options), question, options)
+        return sendable(wire.write_request(await self._shape(source, options), question, options))
 
     async def _shape(self, source: Source | Handle, setup: Setup, among: int = 1) -> pb.Shape:
         if not isinstance(source, Handle | Upload):

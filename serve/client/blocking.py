@@ -10,8 +10,8 @@ from ...shapes import Source, pack
 from ...shapes.frames import Up
 from .. import shapechat_pb2 as pb
 from .. import wire
-from ..messages import Delta, Handle, ModelInfo, Options, Reply, Setup, word_list
-from .connection import Connection, fits
+from ..messages import Delta, Handle, ModelInfo, Observation, Options, Reply, Setup, word_list
+from .connection import Connection, fits, sendable
 
 
 class Client(Connection):
@@ -39,6 +39,13 @@ class Client(Connection):
         finally:
             call.cancel()
 
+    def describe(self, source: Source | Handle, **options: Any) -> Observation:
+        """What is known without the decoder. It heeds `labels`, `hint` and those of `Setup`."""
+        given = Options(**options)
+        request = sendable(wire.write_description(self._shape(source, given), given))
+        with self._explained():
+            return wire.read_observation(self._stub.Describe(request, **self._call))
+
     def upload(
         self,
         source: Source,
@@ -60,7 +67,7 @@ class Client(Connection):
         """Unit vectors in one space: a row for each shape, then one for each text."""
         sent = [self._shape(source, Setup(), len(shapes)) for source in shapes]
         with self._explained():
-            request = pb.EmbedRequest(shapes=sent, texts=word_list("texts", texts))
+            request = sendable(pb.EmbedRequest(shapes=sent, texts=word_list("texts", texts)))
             return wire.read_embeddings(self._stub.Embed(request, **self._call))
 
     def info(self) -> ModelInfo:
@@ -77,7 +84,7 @@ class Client(Connection):
         self.close()
 
     def _request(self, source: Source | Handle, question: str, options: Options) -> pb.ChatRequest:
-        return wire.write_request(self._shape(source, options), question, options)
+        return sendable(wire.write_request(self._shape(source, options), question, options))
 
     def _shape(self, source: Source | Handle, setup: Setup, among: int = 1) -> pb.Shape:
         source = source if isinstance(source, Handle) else pack(source)

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
+from google.protobuf.message import Message
 
 from ...shapes import Upload
 from .. import wire
-from ..errors import STATUSES, EngineStoppedError, ServerError
+from ..errors import STATUSES, EngineStoppedError, ServerError, check_size
 from ..messages import DEFAULT_ADDRESS
 from ..shapechat_pb2_grpc import ShapeChatStub
 
@@ -17,12 +18,25 @@ _CHANNEL_OPTIONS = [
     # A proxy named in the environment must not be handed the user's files.
     ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", wire.MAX_MESSAGE_BYTES),
+    # Left to grow, these would keep a client away for minutes after its server is back.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.dns_min_time_between_resolutions_ms", 500),
 ]
+#: A server waits only so long for one message, so a larger file goes in pieces.
+_INLINE_BYTES = 2**20
+_M = TypeVar("_M", bound=Message)
 
 
 def fits(upload: Upload, among: int) -> bool:
     """Whether an object may travel inside a request that holds `among` of them."""
-    return upload.size * among < wire.MAX_MESSAGE_BYTES / 4
+    return upload.size < min(_INLINE_BYTES, wire.MAX_MESSAGE_BYTES / 4 / among)
+
+
+def sendable(request: _M) -> _M:
+    """gRPC would refuse a larger one with the code of a full queue, which invites retries."""
+    check_size(request.ByteSize(), wire.MAX_MESSAGE_BYTES)
+    return request
 
 
 class Connection:

@@ -7,6 +7,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from .grammar import Grammar
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -16,6 +18,8 @@ class Sampling:
     temperature: float = 0.0
     top_p: float = 1.0
     seed: int = 0
+    #: What the new tokens must follow. It serves one call.
+    grammar: Grammar | None = None
 
 
 class Engine(Protocol):
@@ -27,6 +31,11 @@ class Engine(Protocol):
 
     @property
     def alive(self) -> bool: ...
+
+    @property
+    def stalled_seconds(self) -> float:
+        """How long it has had work without getting any further."""
+        ...
 
     def generate(
         self, ids: list[int], prefix: Tensor, sampling: Sampling

@@ -1,6 +1,7 @@
 """The production engine. It has run on vLLM's CPU backend only, never on a GPU."""
 
 import os
+import time
 import uuid
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -11,7 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from vllm import AsyncEngineArgs
-from vllm.sampling_params import RequestOutputKind, SamplingParams
+from vllm.config import StructuredOutputsConfig
+from vllm.sampling_params import RequestOutputKind, SamplingParams, StructuredOutputsParams
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.exceptions import EngineDeadError
 
@@ -49,7 +51,15 @@ class VllmEngine:
         self.dtype = resolve_dtype(dtype, pick_device())
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
         self._point_token_id = read_config(folder).point_token_id
-        settings = {"dtype": self.dtype, "disable_log_stats": True} | _memory_share() | settings
+        # The library that the local engine uses, and our service alone tells when reasoning ends.
+        schemas = StructuredOutputsConfig(backend="guidance", enable_in_reasoning=True)
+        ours = {
+            "dtype": self.dtype,
+            "disable_log_stats": True,
+            "structured_outputs_config": schemas,
+        }
+        settings = ours | _memory_share() | settings
+        self._calls, self._last_output = 0, 0.0
         self._llm = AsyncLLM.from_engine_args(
             AsyncEngineArgs(model=str(cached_export(folder, self.dtype)), **settings)
         )
@@ -59,9 +69,14 @@ class VllmEngine:
     def alive(self) -> bool:
         return not self._llm.errored
 
+    @property
+    def stalled_seconds(self) -> float:
+        return time.monotonic() - self._last_output if self._calls else 0
+
     async def generate(
         self, ids: list[int], prefix: Tensor, sampling: Sampling
     ) -> AsyncGenerator[list[int]]:
+        schema = sampling.grammar and StructuredOutputsParams(json=sampling.grammar.schema)
         params = SamplingParams(
             max_tokens=sampling.max_tokens,
             temperature=sampling.temperature,
@@ -72,15 +87,22 @@ class VllmEngine:
             stop_token_ids=[sampling.stop_id],
             detokenize=False,
             output_kind=RequestOutputKind.DELTA,
+            structured_outputs=schema,
         )
+        if not self._calls:
+            self._last_output = time.monotonic()
+        self._calls += 1
         try:
             prompt = vllm_prompt(ids, self._point_token_id, prefix)
             (inputs,) = await self._llm.renderer.render_cmpl_async([prompt])
             async with aclosing(self._llm.generate(inputs, params, uuid.uuid4().hex)) as outputs:
                 async for output in outputs:
+                    self._last_output = time.monotonic()
                     yield list(output.outputs[0].token_ids)
         except EngineDeadError as error:
             raise EngineStoppedError from error
+        finally:
+            self._calls -= 1
 
     def close(self) -> None:
         self._llm.shutdown()

@@ -4,7 +4,8 @@ import io
 import mmap
 import os
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeAlias, cast
@@ -53,25 +54,38 @@ def _pack(source: Source, contents: Callable[[Path], bytes], find: _Find) -> Upl
     if not isinstance(source, str | os.PathLike):
         with reading("the array"):
             return _pack_arrays("array", source)
-    path = Path(source)
+    path = check_path(Path(source))
+    with _opening(path):
+        return _pack_path(path, contents, find)
+
+
+def check_path(path: Path) -> Path:
+    """Refuse, without reading it, what cannot be a 3D file."""
+    with _opening(path):
+        size = path.stat().st_size
+        if not path.is_file():
+            raise Unreadable("it is a folder" if path.is_dir() else "it is not an ordinary file")
+        check_suffix(path.suffix.lower())
+        check(size, MAX_BYTES, "bytes")
+        if not size:
+            raise Unreadable("it is empty")
+    return path
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
     with reading(path.name):
         try:
-            return _pack_path(path, contents, find)
+            yield
         except OSError as error:
             raise Unreadable((error.strerror or "it cannot be opened").lower()) from error
 
 
 def _pack_path(path: Path, contents: Callable[[Path], bytes], find: _Find) -> Upload:
-    size = path.stat().st_size
-    if not path.is_file():
-        raise Unreadable("it is a folder" if path.is_dir() else "it is not an ordinary file")
-    check_suffix(path.suffix.lower())
-    check(size, MAX_BYTES, "bytes")
-    if not size:
-        raise Unreadable("it is empty")
     if path.suffix.lower() == ".pt":
         return _pack_tensors(path)
     model = Upload(path.name, contents(path))
+    size = model.size
     side_files: dict[str, bytes] = {}
     asked: set[str] = set()
 
@@ -95,7 +109,7 @@ def find_side_file(folder: Path, name: str) -> Path | None:
     """Look in the model's folder, and for an image also in its parent; never anywhere else.
 
     A model may come from a stranger, and what it names is sent to the server. An absolute path is
-    the author's own, so only its last part is of use.
+    the author's own, so only its last part is of use. A link may lead no further than its name.
     """
     climbs = 1 if PureWindowsPath(name).suffix.lower() in _IMAGES else 0
     usual = [f"{place}/{base_name(name)}".lstrip("/") for place in _USUAL_FOLDERS]
@@ -106,9 +120,15 @@ def find_side_file(folder: Path, name: str) -> Path | None:
         path = folder
         for step in steps:
             path = _entry(path, step)
-        if os.path.isfile(path):
+        if os.path.isfile(path) and _stays_near(path, folder, ".." in steps):
             return path
     return None
+
+
+def _stays_near(path: Path, folder: Path, climbs: bool) -> bool:
+    target, home = path.resolve(), folder.resolve()
+    may_climb = climbs and target.suffix.lower() in _IMAGES
+    return target.is_relative_to(home.parent if may_climb else home)
 
 
 def _entry(folder: Path, name: str) -> Path:

@@ -34,12 +34,22 @@ def test_ask_prints_json(ask):
 
 
 def test_ask_keeps_reasoning_out_of_standard_output(ask):
-    _, out, err = ask()
-    assert out == "\n"
-    assert err.startswith(json.loads(ask("--json")[1])["reasoning"])
-    assert (
-        ask("--no-reasoning")[1] == json.loads(ask("--no-reasoning", "--json")[1])["answer"] + "\n"
-    )
+    _, out, err = ask("--max-tokens", 64)
+    reply = json.loads(ask("--max-tokens", 64, "--json")[1])
+    assert out == reply["answer"] + "\n"
+    assert reply["reasoning"] and err.startswith(reply["reasoning"])
+    assert not json.loads(ask("--max-tokens", 64, "--no-reasoning", "--json")[1])["reasoning"]
+
+
+def test_ask_and_caption_take_a_schema(run, ask, tiny_model, meshes, tmp_path):
+    (file := tmp_path / "schema.json").write_text('{"enum": [17, 23]}')
+    assert ask("--schema", file)[1] in ("17\n", "23\n")
+    out = tmp_path / "out.jsonl"
+    command = ["caption", meshes, "--out", out, "--model", tiny_model, "--max-tokens", 8]
+    assert run(*command, "--schema", file.read_text(), "--readers", 1)[0] == 0
+    assert {json.loads(line)["answer"] for line in out.read_text().splitlines()} <= {"17", "23"}
+    status, _, err = run(*command, "--schema", '{"const": 1}')
+    assert status == 1 and "schema" in err
 
 
 def test_an_export_answers_like_its_source(run, ask, tiny_model, tmp_path):
@@ -86,6 +96,9 @@ def test_errors_are_one_line(run, ask, tiny_model, tmp_path):
             f"{port} is already in use": run(*serve, "--grpc-port", 0, "--http-port", port),
             "may not be opened": run(*serve, "--grpc-port", port),
             "SHAPECHAT_API_KEY": run(*serve, "--host", "0.0.0.0"),
+            "not an origin": run(*serve, "--allow-origin", "https://example.com/"),
+            "must be a JSON object": ask("--schema", "{"),
+            "chooses the model": ask("--server", f"127.0.0.1:{port}"),
             "no setting colour": run(*serve, "--engine-settings", '{"colour": 1}'),
             "not a PEM": run(*serve, "--tls-cert", tmp_path, "--tls-key", tmp_path),
         }

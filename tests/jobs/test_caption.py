@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import psutil
@@ -264,7 +265,8 @@ def test_a_subfolder_that_was_away_is_tried_again(
 def test_an_error_that_is_not_the_files_is_never_current(folder, add, monkeypatch, fault):
     (name,) = add("a.npy")
     monkeypatch.setattr(Path, "read_bytes", Mock(side_effect=fault))
-    read = isolated._read(folder / name, {"count": 64})
+    here = SimpleNamespace(call=lambda _, work, seconds: work())
+    read = isolated.read_in_worker(here, folder / name, {"count": 64}, 1)
     assert "damaged" not in read.error and not read.version.is_current(folder / name)
 
 

@@ -1,4 +1,8 @@
+import io
 import json
+import os
+import time
+import zipfile
 from base64 import b64encode
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from shapechat.serve import Client
+from shapechat.shapes import Upload
 
 VLLM_SETTINGS = {
     "enforce_eager": True,
@@ -25,8 +30,9 @@ def vllm_env(need, tmp_path_factory):
     env = {"HF_ASSETS_CACHE": str(tmp_path_factory.mktemp("exports"))}
     if torch.cuda.is_available():
         return env
+    paths = str(Path(__file__).with_name("vllm_cpu")), os.environ.get("PYTHONPATH")
     return env | {
-        "PYTHONPATH": str(Path(__file__).with_name("vllm_cpu")),
+        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         "VLLM_TARGET_DEVICE": "cpu",
         "VLLM_CPU_KVCACHE_SPACE": "1",
         "VLLM_CPU_OMP_THREADS_BIND": "nobind",
@@ -129,3 +135,39 @@ def about(file_part):
         return [{"role": roles[i % 2], "content": c} for i, c in enumerate([opening, *rest])]
 
     return make
+
+
+@pytest.fixture(scope="session")
+def schema():
+    legs = {"type": "integer", "minimum": 0, "maximum": 8}
+    properties = {"kind": {"enum": ["mug", "chair"]}, "legs": legs}
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"title": "thing", "type": "object", "properties": properties} | closed
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    def wait(condition):
+        for _ in range(1200):
+            if condition():
+                return
+            time.sleep(0.05)
+        pytest.fail("it never happened")
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def bombs():
+    """Small files that stand for far more: a ZIP of 6M triangles, and a glTF of 9M vertices."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.obj", b"v 0 0 0\nv 1 0 0\nv 0 1 1\n" + b"f 1 2 3\n" * 6_000_000)
+    document = {
+        "asset": {"version": "2.0"},
+        "accessors": [{"count": 9_000_000, "type": "VEC3", "componentType": 5126}],
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
+        "nodes": [{"mesh": 0}],
+        "scenes": [{"nodes": [0]}],
+    }
+    return Upload("bomb.zip", packed.getvalue()), Upload("bomb.gltf", json.dumps(document).encode())

@@ -1,6 +1,7 @@
 """Real servers on both engines, through the real client."""
 
 import asyncio
+import json
 import socket
 import subprocess
 import sys
@@ -32,7 +33,7 @@ SHORT = {"max_tokens": 16}
 def test_tokens_equal_those_of_transformers_generate(client, tiny_model, meshes):
     model = ShapeChatModel.from_pretrained(tiny_model)
     prompts = PromptBuilder(load_tokenizer(tiny_model), model.config)
-    ids, replies = prompts.build([], "What?").ids, set()
+    ids, replies = prompts.build([], "What?", reasoning=False).ids, set()
     for path in meshes.iterdir():
         points = torch.from_numpy(load_cloud(path, 256).points)[None]
         expected = model.generate(torch.tensor([ids]), points=points, max_new_tokens=32)
@@ -52,12 +53,63 @@ def test_the_engines_agree_on_a_follow_up(local, vllm, meshes, assert_same):
     assert first != local.ask(meshes / "mug.ply", "Why?", reasoning=False, **SHORT)
 
 
-@pytest.mark.parametrize("part", ["reasoning", "answer"])
-def test_the_stream_adds_up_to_the_reply(client, meshes, part):
-    *deltas, reply = client.stream(meshes / "mug.ply", "What?", reasoning=part != "answer", **SHORT)
-    assert len(deltas) > 1 and {delta.part for delta in deltas} == {part}
-    assert "".join(delta.text for delta in deltas) == getattr(reply, part)
-    assert (reply.finish_reason, len(reply.token_ids)) == ("length", 16)
+@pytest.mark.parametrize("max_tokens", [1, 16, 64])
+def test_the_stream_adds_up_to_a_reply_that_has_an_answer(client, meshes, max_tokens):
+    *deltas, reply = client.stream(meshes / "mug.ply", "What?", max_tokens=max_tokens)
+    for part in "reasoning", "answer":
+        assert "".join(delta.text for delta in deltas if delta.part == part) == getattr(reply, part)
+    assert reply.answer and bool(reply.reasoning) == (max_tokens == 64)
+    assert (reply.finish_reason, len(reply.token_ids)) == ("length", max_tokens)
+
+
+def test_an_answer_ends_before_a_stop(client, meshes):
+    whole = client.ask(meshes / "mug.ply", "What?", max_tokens=32)
+    stop = whole.answer[20:26]
+    *deltas, reply = client.stream(meshes / "mug.ply", "What?", max_tokens=32, stop=["~~", stop])
+    assert reply.answer == whole.answer.partition(stop)[0].rstrip()
+    assert "".join(delta.text for delta in deltas) == reply.answer
+    assert reply.finish_reason == "stop" and len(reply.token_ids) < 32
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"reasoning": False}, {"temperature": 1.5, "seed": 3, "top_p": 0.9}]
+)
+def test_an_answer_follows_its_schema(client, meshes, schema, options):
+    reply = client.ask(meshes / "mug.ply", "What?", schema=schema, max_tokens=128, **options)
+    assert reply.finish_reason == "stop" and bool(reply.reasoning) == ("reasoning" not in options)
+    found = json.loads(reply.answer)
+    assert list(found) == ["kind", "legs"]
+    assert found["kind"] in ("mug", "chair") and found["legs"] in range(9)
+
+
+def test_the_engines_agree_on_a_schema(local, vllm, meshes, schema, assert_same):
+    options = {"schema": schema, "max_tokens": 128}
+    assert_same(*(each.ask(meshes / "mug.ply", "What?", **options) for each in (local, vllm)))
+
+
+def test_a_schema_that_cannot_be_followed_is_refused(client, meshes):
+    deep = {"type": "null"}
+    for _ in range(200):
+        deep = {"type": "array", "items": deep}
+    for schema, cause in [
+        ({"type": "mug"}, "cannot be used.*mug"),
+        ({"type": "integer", "minimum": 2, "maximum": 1}, "cannot be used"),
+        ({"type": "string", "pattern": "(" * 9000}, "cannot be used"),
+        ({"$ref": "#/nowhere"}, "cannot be used"),
+        (deep, "cannot be used"),
+        ({"const": "x" * 70_000}, "at most 65,536"),
+        ([], "JSON object"),
+    ]:
+        with pytest.raises(RequestError, match=cause):
+            client.ask(meshes / "mug.ply", "What?", schema=schema or "[]")
+    assert client.ask(meshes / "mug.ply", "What?", schema={"const": 7}, **SHORT).answer == "7"
+
+
+def test_describe_is_a_reply_without_the_decoder(client, meshes):
+    options = {"units": "m", "labels": ["cup", "cat"], "hint": "a cup"}
+    seen = client.describe(meshes / "mug.ply", **options)
+    reply = client.ask(meshes / "mug.ply", "What?", max_tokens=1, **options)
+    assert seen.grasps and vars(seen).items() <= vars(reply).items()
 
 
 def test_units_and_the_gripper_reach_the_geometry(server, client, meshes):
@@ -103,6 +155,7 @@ def test_the_server_outlives_bad_and_cancelled_requests(client, meshes):
         (Upload("empty.ply", b""), "What?", {}, "empty.ply"),
         (mug, " ", {}, "question is empty"),
         (mug, "why " * 600, {}, "longer than the model's 512 tokens"),
+        (mug, "?" * 33 * 2**20, {}, "larger than the limit"),
         (mug, "What?", {"up": "sideways"}, "sideways"),
     ]:
         with pytest.raises(RequestError, match=cause):
@@ -195,8 +248,9 @@ def test_raw_points_through_the_generated_stub(server, client):
 def test_capped_reasoning_is_closed_and_answered(local, vllm, meshes, assert_same):
     mug = meshes / "mug.ply"
     capped = local.ask(mug, "What?", max_reasoning_tokens=5, max_tokens=30)
+    uncapped = local.ask(mug, "What?", max_reasoning_tokens=5, max_tokens=5)
     # The random decoder may be cut off partway through a character.
-    assert capped.reasoning.rstrip("\ufffd") == local.ask(mug, "What?", max_tokens=5).reasoning
+    assert capped.reasoning.rstrip("\ufffd") == uncapped.reasoning
     assert capped.answer and len(capped.token_ids) == 30
     assert_same(vllm.ask(mug, "What?", max_reasoning_tokens=5, max_tokens=30), capped)
 
@@ -207,7 +261,7 @@ def test_sampling_follows_its_seed(client, meshes):
 
     assert ask(temperature=1, seed=1) == ask(temperature=1, seed=1) != ask(temperature=1, seed=2)
     assert ask(temperature=1) != ask(temperature=1)
-    assert ask(temperature=1, top_p=1e-4) == ask()
+    assert ask(temperature=1, top_p=1e-4) == ask(temperature=1, top_p=0) == ask()
 
 
 def test_embeddings_rank_texts_as_candidates_do(local, meshes):
@@ -229,6 +283,7 @@ def test_the_async_client_matches_the_plain_one(server, client, meshes):
             handle = await other.upload(mug)
             events = [event async for event in other.stream(handle, "What?", **SHORT)]
             assert events[-1] == await other.ask(mug, "What?", **SHORT)
+            assert await other.describe(handle) == client.describe(mug)
             with pytest.raises(RequestError, match="question is empty"):
                 await other.ask(mug, "")
             return events[-1], (await other.embed([mug], ["a"])).tolist(), await other.info()

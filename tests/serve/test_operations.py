@@ -1,7 +1,10 @@
 """What whoever runs a server relies on."""
 
 import asyncio
+import json
+import shutil
 import ssl
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -17,7 +20,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
-from shapechat.serve import AuthenticationError, BusyError, Client, ServerError
+from shapechat.serve import AuthenticationError, BusyError, Client, ServerError, chat
+from shapechat.serve.api.gate import Gate
 from shapechat.serve.chat import ChatService
 from shapechat.serve.engines.local.llama_step import LlamaStep
 from shapechat.serve.server import ServerSettings, serving_in_background
@@ -40,14 +44,6 @@ def healthy(addresses):
     return status == health_pb2.HealthCheckResponse.SERVING, get(f"{addresses.http}/health")[
         0
     ] == 200
-
-
-def eventually(condition):
-    for _ in range(1200):
-        if condition():
-            return
-        time.sleep(0.05)
-    pytest.fail("it never happened")
 
 
 @pytest.fixture
@@ -108,7 +104,7 @@ def test_a_key_and_tls_guard_both_interfaces(serve, meshes, tmp_path):
 
 @pytest.mark.parametrize("leaving", ["cancel", "deadline", "http", "http stream"])
 def test_a_full_queue_refuses_and_a_caller_who_leaves_frees_it(
-    service, slow, about, meshes, leaving
+    service, slow, about, meshes, leaving, eventually
 ):
     mug, running = meshes / "mug.ply", service.engine._scheduler.running
     with (
@@ -156,31 +152,67 @@ def test_sigterm_lets_calls_finish(serve, about, meshes):
         assert server.process.wait(60) == 0
 
 
-def test_a_dead_local_engine_fails_its_calls_and_health_checks(service, slow, meshes, monkeypatch):
+def test_a_dead_local_engine_fails_its_calls_and_health_checks(
+    service, slow, meshes, monkeypatch, eventually
+):
     with (
         serving_in_background(service, ServerSettings(http_port=0)) as addresses,
         Client(addresses.grpc, timeout=60) as client,
     ):
         next(events := client.stream(meshes / "mug.ply", "What?"))
         monkeypatch.setattr(LlamaStep, "__call__", None)
-        assert_dead(addresses, client, events, meshes)
+        assert_dead(addresses, client, events, meshes, eventually)
 
 
-def test_a_dead_vllm_engine_fails_its_calls_and_health_checks(serve, meshes):
+def test_a_dead_vllm_engine_fails_its_calls_and_health_checks(serve, meshes, eventually):
     with serve("vllm") as server:
         workers = psutil.Process(server.process.pid).children(recursive=True)
         next(events := server.client.stream(meshes / "mug.ply", "What?"))
         for worker in workers:
             worker.kill()
-        assert_dead(server, server.client, events, meshes)
+        assert_dead(server, server.client, events, meshes, eventually)
 
 
-def assert_dead(addresses, client, events, meshes):
+def assert_dead(addresses, client, events, meshes, eventually):
     with pytest.raises(ServerError, match="engine has stopped"):
         list(events)
     with pytest.raises(ServerError, match="engine has stopped"):
         client.ask(meshes / "mug.ply", "What?")
     eventually(lambda: healthy(addresses) == (False, False))
+
+
+@pytest.mark.parametrize("part", ["engine", "perception"])
+def test_a_stuck_server_is_unhealthy_until_it_moves(service, meshes, monkeypatch, eventually, part):
+    free = threading.Event()
+    owner, name = (service.engine._scheduler, "step")
+    if part == "perception":
+        owner, name = service.perception._tower, "perceive"
+    work = getattr(owner, name)
+    with (
+        serving_in_background(service, ServerSettings(http_port=0)) as addresses,
+        Client(addresses.grpc) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        monkeypatch.setattr(chat, "_STUCK_SECONDS", 0.2)
+        monkeypatch.setattr(owner, name, lambda *a, **k: free.wait(90) and work(*a, **k))
+        call = pool.submit(client.ask, meshes / "mug.ply", "What?", **SHORT)
+        eventually(lambda: healthy(addresses) == (False, False))
+        assert part in service.trouble.lower()
+        free.set()
+        assert call.result().answer
+        eventually(lambda: healthy(addresses) == (True, True))
+
+
+def test_a_model_that_cannot_be_loaded_is_named(tiny_model, tmp_path, caplog):
+    model = shutil.copytree(tiny_model, tmp_path / "model")
+    config = json.loads((model / "config.json").read_text())
+    config["tower_config"]["text_encoder"] = absent = str(tmp_path / "absent")
+    (model / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ValueError, match=f"{absent} is not a folder") as failure:
+        ChatService(model, engine="local")
+    with pytest.raises(ServerError, match=absent), Gate(None, 1, 1).admit("grpc", ""):
+        raise failure.value
+    assert absent in caplog.text
 
 
 def test_a_fault_is_logged_without_the_users_words(service, meshes, monkeypatch, caplog):
@@ -192,7 +224,7 @@ def test_a_fault_is_logged_without_the_users_words(service, meshes, monkeypatch,
     with (
         serving_in_background(service, ServerSettings()) as addresses,
         Client(addresses.grpc) as client,
-        pytest.raises(ServerError, match="log says where"),
+        pytest.raises(ServerError, match="KeyError"),
     ):
         client.embed(texts=["x"])
     assert "KeyError" in caplog.text and "PRIVATE" not in caplog.text

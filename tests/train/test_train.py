@@ -192,6 +192,7 @@ def test_the_packaged_recipes_run_on_a_folder_of_meshes(
         reply = asyncio.run(service.ask(meshes / "mug.ply", "What?", Options(max_tokens=4)))
     assert len(reply.token_ids) == 4 and len(reply.candidates) == 5
     assert service.info.embedding_width == 16 and "violin" in service.info.labels
+    told = [each for each in told if "briefing" in each]
     assert len(told) == 9 and all(each["glance"] and each["briefing"].description for each in told)
     assert told[-1]["briefing"].candidates[0][0] == reply.candidates[0].label
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from pathlib import Path
@@ -54,9 +55,14 @@ class LocalEngine:
         self.context: int = text_config.max_position_embeddings
         self._scheduler = on_temporary_thread(load)
         self.alive = True
+        self._step_began: float | None = None
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="shapechat-engine", daemon=True)
         self._thread.start()
+
+    @property
+    def stalled_seconds(self) -> float:
+        return time.monotonic() - began if (began := self._step_began) else 0
 
     async def generate(
         self, ids: list[int], prefix: Tensor, sampling: Sampling
@@ -92,7 +98,9 @@ class LocalEngine:
         scheduler = self._scheduler
         try:
             while self.alive:
+                self._step_began = time.monotonic()
                 scheduler.step()
+                self._step_began = None
                 with self._changed:
                     self._changed.wait_for(
                         lambda: scheduler.running or scheduler.waiting or not self.alive

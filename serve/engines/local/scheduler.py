@@ -126,6 +126,12 @@ class Scheduler:
         for request, chunk in chunks.items():
             if not chunk.wanted:
                 request.cached += len(chunk.inputs)
+            elif grammar := request.sampling.grammar:
+                allowed = grammar.mask(logits[row])
+                is_sampled = request.sampling.temperature
+                token = _sample(allowed, request) if is_sampled else int(allowed.argmax())
+                grammar.advance(token)
+                self._advance(request, [token], [])
             elif request.sampling.temperature:
                 self._advance(request, [_sample(logits[row], request)], [])
             else:
@@ -222,7 +228,7 @@ class Scheduler:
         request.cache = request.prompt = self._one_token
 
     def _propose(self, request: Request) -> list[int]:
-        if request.sampling.temperature or not self._settings.drafts:
+        if request.sampling.temperature or request.sampling.grammar or not self._settings.drafts:
             return []
         # In a full batch a draft costs as much as any other token, so it has to be a surer one.
         least_chance = 0.1 + 0.5 * min(len(self.running) / 16, 1)

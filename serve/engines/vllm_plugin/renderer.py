@@ -1,6 +1,5 @@
 """Lets stock `vllm serve` take a 3D file as a `file` content part."""
 
-import asyncio
 from functools import partial
 from typing import Any
 
@@ -11,10 +10,12 @@ from ....model.checkpoint import locate
 from ....model.prompt import PromptBuilder
 from ....model.tower import model_input
 from ....shapes import ShapeError, load_cloud
+from ....shapes.workers import shared_workers
 from ...api.openai_request import ChatBody, parse
 from ...chat import build_prompt
 from ...errors import RequestError
 from ...perception import Perception
+from ...turns import cancellable
 from . import vllm_prompt
 
 
@@ -42,10 +43,11 @@ class FileRenderer(HfRenderer):
             upload, question, options = parse(ChatBody, {"messages": messages, **asked}).request()
             if self._perception:
                 encoding = self._perception.encode(upload, **options.setup)
-                shape = self._perception.observe(encoding, (), options.hint)[1]
-                tell = partial(self._perception.tell, encoding, question, options.hint)
+                seen, shape = self._perception.observe(encoding, (), options.hint)
+                tell = partial(self._perception.tell, encoding, question, options.hint, seen)
             else:
-                cloud = load_cloud(upload, config.tower_config.points, up=options.up)
+                load = partial(load_cloud, upload, config.tower_config.points, up=options.up)
+                cloud = shared_workers().call(upload.name, load)
                 shape = model_input(cloud, config.tower_config)
                 tell = partial(dict, size=cloud.upright_size)
             context = self.model_config.max_model_len
@@ -58,4 +60,4 @@ class FileRenderer(HfRenderer):
     async def render_messages_async(
         self, messages: list[Any], params: Any
     ) -> tuple[list[Any], Any]:
-        return await asyncio.to_thread(self.render_messages, messages, params)
+        return await cancellable(self.render_messages, messages, params)
