@@ -26,6 +26,17 @@ class Points:
     up: str = "z"
     metres: float | None = None  # in one of the file's units, if it says
 
+    def drop(self, unseen: np.ndarray, noun: str) -> None:
+        """Leave out the rows that a viewer would hide, unless that is all of them."""
+        if (count := int(np.count_nonzero(unseen))) and count < len(unseen):
+            kept = ~unseen
+            self.xyz = [column[kept] for column in self.xyz]
+            self.rgb = self.rgb and [column[kept] for column in self.rgb]
+            self.dropped += count
+            self.notes.append(f"Dropped {count:,} {noun}{'s' * (count > 1)}.")
+        elif count:
+            self.notes.append(f"It holds nothing but {noun}s, so they are kept.")
+
 
 @dataclass
 class Corners:

@@ -14,7 +14,7 @@ from .readers import read
 from .render.scene import to_scene
 from .sampling.surface import sample_surface
 from .sampling.thinning import thin
-from .units import check_units, units_name
+from .units import NAMES, check_units, units_name
 
 
 def load_cloud(
@@ -63,8 +63,9 @@ def to_cloud(
         reason = "as the file declares" if up_from == "file" else "by the format's convention"
         notes.insert(0, f"{(up := shape.up).upper()} is up, {reason}.")
     declared = None if units else shape.metres
-    if declared and not units_name(declared):
-        notes.append(f"One of its units is {declared:g} m, as the file declares.")
+    if declared and (name := units_name(declared)) != "m":
+        length = f"Its units are {NAMES[name]}" if name else f"One of its units is {declared:g} m"
+        notes.append(f"{length}, as the file declares.")
     rotation = stand_on(up, sample.xyz - center)
     if sample.rgb is None:
         notes.append("It has no colour, so the model sees it grey.")

@@ -4,6 +4,7 @@ import math
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 UNITS = tuple(METRES)
+NAMES = {"m": "metres", "cm": "centimetres", "mm": "millimetres", "in": "inches"}
 
 
 def units_name(metres: float | None) -> str | None:

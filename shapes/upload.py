@@ -1,6 +1,7 @@
 """A file in memory, with the side files that it may refer to."""
 
 import hashlib
+import json
 import posixpath
 import re
 from collections.abc import Mapping
@@ -56,8 +57,9 @@ class Upload:
 
 
 def as_text(data: bytes) -> str:
-    """Numbers and keywords are ASCII, so only names and comments can suffer from this."""
-    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    """UTF-8 or UTF-16. Numbers and keywords are ASCII, so only names can suffer from another."""
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def with_decimal_points(numbers: str) -> str:

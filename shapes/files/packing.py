@@ -16,13 +16,15 @@ from ..errors import Unreadable, base_name, reading
 from ..limits import MAX_BYTES, MAX_FILES, check
 from ..readers import check_suffix
 from ..readers.references import visit_side_files
+from ..readers.usd.assets import USD_SUFFIXES
+from ..texture import IMAGE_SUFFIXES
 from ..upload import Upload, relative_name
 
 # Any stands for arrays, tensors and nested lists; naming torch here would import it.
 Source: TypeAlias = str | os.PathLike[str] | Upload | Any
 _Find: TypeAlias = Callable[[Path, str], Path | None]
 
-_IMAGES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tga", ".tif", ".tiff", ".gif", ".dds"}
+_IMAGES = IMAGE_SUFFIXES + USD_SUFFIXES
 _MAPPABLE = {".ply", ".las"}  # whose readers use only what bytes and mmap have in common
 _WORTH_MAPPING = 8_000_000
 _USUAL_FOLDERS = ("", "textures", "../textures", "../materials/textures")
@@ -106,7 +108,7 @@ def _pack_path(path: Path, contents: Callable[[Path], bytes], find: _Find) -> Up
 
 
 def find_side_file(folder: Path, name: str) -> Path | None:
-    """Look in the model's folder, and for an image also in its parent; never anywhere else.
+    """Look in the model's folder, and for an image or a USD layer in its parent; nowhere else.
 
     A model may come from a stranger, and what it names is sent to the server. An absolute path is
     the author's own, so only its last part is of use. A link may lead no further than its name.

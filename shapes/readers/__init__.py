@@ -3,21 +3,32 @@
 import threading
 from importlib import import_module
 
-from ..errors import Unreadable, printable
+from ..errors import Unreadable
 from ..geometry import Mesh, Points
 from ..limits import MAX_BYTES, MAX_FILES, check
 from ..upload import Upload
+from .advice import WITHOUT, advice
+from .visibility import drop_invisible
 
 # In the order of preference when an archive holds one model in several formats.
 READERS = {
-    ".glb": "gltf",
-    ".gltf": "gltf",
+    ".glb": "gltf.reader",
+    ".gltf": "gltf.reader",
     ".obj": "obj",
-    ".dae": "collada",
-    ".3mf": "threemf",
+    ".fbx": "fbx.reader",
+    ".usdz": "usd.reader",
+    ".usdc": "usd.reader",
+    ".usda": "usd.reader",
+    ".usd": "usd.reader",
+    ".dae": "collada.reader",
+    ".3mf": "threemf.reader",
     ".ply": "ply",
     ".off": "off",
     ".stl": "stl",
+    ".step": "step",
+    ".stp": "step",
+    ".splat": "splats",
+    ".spz": "splats",
     ".pcd": "pcd",
     ".las": "las",
     ".laz": "las",
@@ -28,6 +39,7 @@ READERS = {
     ".xyz": "text",
     ".csv": "text",
     ".txt": "text",
+    ".zae": "archive",
     ".zip": "archive",
 }
 SUFFIXES = frozenset(READERS) | {".pt"}
@@ -37,8 +49,7 @@ _importing = threading.Lock()
 
 def check_suffix(suffix: str) -> None:
     if suffix not in SUFFIXES:
-        cause = f"{printable(suffix)} is not supported" if suffix else "it has no extension"
-        raise Unreadable(f"{cause}; use {', '.join(known[1:] for known in sorted(SUFFIXES))}")
+        raise Unreadable(advice(suffix))
 
 
 def read(upload: Upload) -> Mesh | Points:
@@ -51,6 +62,12 @@ def read(upload: Upload) -> Mesh | Points:
         raise Unreadable("a .pt file is a pickle and is read only from a local path; send .npy")
     if upload.data[:100].startswith(b"version https://git-lfs"):
         raise Unreadable("it is a Git LFS pointer; run git lfs pull to fetch the file itself")
-    with _importing:
-        reader = import_module(f".{READERS[upload.suffix]}", __name__)
-    return reader.read(upload)
+    try:
+        with _importing:
+            reader = import_module(f".{READERS[upload.suffix]}", __name__)
+    except ModuleNotFoundError as error:
+        raise Unreadable(WITHOUT.get(str(error.name), f"{error.name} is not installed")) from error
+    shape = reader.read(upload)
+    if isinstance(shape, Mesh) and READERS[upload.suffix] != "archive":
+        drop_invisible(shape)
+    return shape

@@ -8,6 +8,7 @@ import numpy as np
 from ..colors import unpack_rgb
 from ..errors import Unreadable
 from ..geometry import Points
+from .splats import base_color, from_splats, stored_opacity
 
 _POSITION_NAMES = (
     ("x", "y", "z"),
@@ -21,8 +22,6 @@ _POSITION_NAMES = (
 )
 _COLOR_NAMES = (("red", "green", "blue"), ("r", "g", "b"), ("rf", "gf", "bf"))
 _AFFIXES = r"^(?:diffuse|colou?r|pos(?:ition)?|point(?!s)|coord|vertex)|coord(?:inate)?$"
-_SH_ZERO = 0.28209479177387814
-_FAINTEST_SPLAT = 0.05
 _PROBE = 4096
 
 
@@ -62,22 +61,11 @@ def from_named(columns: Mapping[str, np.ndarray]) -> Points:
         raise Unreadable("it has no x, y and z fields")
     rgb = named_colors(columns)
     if harmonics := _pick(columns, [["fdc0", "fdc1", "fdc2"]]):
-        return _from_splats(xyz, harmonics, columns.get("opacity"))
-    return Points(xyz, rgb)
-
-
-def _from_splats(
-    xyz: list[np.ndarray], harmonics: list[np.ndarray], logits: np.ndarray | None
-) -> Points:
-    seen = np.ones(len(xyz[0]), dtype=bool)
-    if logits is not None:
-        seen = logits > np.log(_FAINTEST_SPLAT / (1 - _FAINTEST_SPLAT))
-    faint = int((~seen).sum())
-    notes = ["It holds Gaussian splats, whose centres are taken as points."]
-    if faint:
-        notes.append(f"Dropped {faint:,} nearly transparent splats.")
-    rgb = [(0.5 + _SH_ZERO * channel[seen]).clip(0, 1) for channel in harmonics]
-    return Points([column[seen] for column in xyz], rgb, dropped=faint, notes=notes)
+        rgb = list(map(base_color, harmonics))
+    elif not _pick(columns, [["scale0", "scale1", "rot0"], ["opacity"]]):
+        return Points(xyz, rgb)
+    opacity = _pick(columns, [["opacity"], ["opacities"], ["alpha"], ["a"]])
+    return from_splats(xyz, rgb, stored_opacity(opacity[0]) if opacity else None)
 
 
 def from_table(table: np.ndarray, suffix: str) -> Points:

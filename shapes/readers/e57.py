@@ -1,10 +1,7 @@
 """E57: every scan, moved by its pose."""
 
-import os
 import struct
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,19 +13,21 @@ from ..geometry import Points
 from ..limits import MAX_POINTS, check, check_present
 from ..sampling.areas import place
 from ..upload import Upload
+from .paths import as_path
 from .safe_xml import parse_xml
 from .transforms import compose
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ", "cartesianInvalidState")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation", "sphericalInvalidState")
 _COLOR = ("colorRed", "colorGreen", "colorBlue")
+_NO_COLOR = "isColorInvalid"
 _PAGE, _PAYLOAD = 1024, 1020
 _BATCH = 1 << 18
 
 
 def read(upload: Upload) -> Points:
     _check_xml(upload.data)
-    with _as_path(upload.data) as path:
+    with as_path(upload.data) as path:
         file = libe57.ImageFile(path, "r")
         try:
             scans = [ScanHeader(node) for node in file.root()["data3D"]]
@@ -61,28 +60,13 @@ def _check_xml(data: bytes) -> None:
         raise Unreadable("its XML names an outside schema")
 
 
-@contextmanager
-def _as_path(data: bytes) -> Iterator[str]:
-    """libE57 opens only paths. Linux can name a file in memory; elsewhere it is a private one."""
-    if hasattr(os, "memfd_create"):
-        with open(os.memfd_create("e57"), "wb") as file:
-            file.write(data)
-            file.flush()
-            yield f"/proc/self/fd/{file.fileno()}"
-    else:
-        with tempfile.TemporaryDirectory() as folder:
-            with open(os.path.join(folder, "scan.e57"), "wb") as file:
-                file.write(data)
-            yield file.name
-
-
 def _read_scan(file: Any, scan: Any) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
     """Batches of world positions, NaN where invalid, and raw colours.
 
     pye57's own `read_scan` fails on colours above 255 and allocates for the declared count.
     """
     *position, state = _CARTESIAN if _CARTESIAN[0] in scan.point_fields else _SPHERICAL
-    names = [name for name in (*position, state, *_COLOR) if name in scan.point_fields]
+    names = [name for name in (*position, state, *_COLOR, _NO_COLOR) if name in scan.point_fields]
     columns, buffers = {}, libe57.VectorSourceDestBuffer()
     for name in names:
         columns[name] = np.empty(_BATCH)
@@ -99,6 +83,8 @@ def _read_scan(file: Any, scan: Any) -> Iterator[tuple[np.ndarray, np.ndarray | 
             if state in columns:
                 xyz[columns[state][:count] != 0] = np.nan
             rgb = [columns[name][:count].astype(np.float32) for name in _COLOR if name in columns]
+            for channel in rgb if _NO_COLOR in columns else ():
+                channel[columns[_NO_COLOR][:count] != 0] = np.nan
             yield xyz, np.column_stack(rgb) if len(rgb) == 3 else None
     finally:
         reader.close()

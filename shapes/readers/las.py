@@ -16,6 +16,9 @@ _RECORD_HEADER = 54
 _COMPRESSED = 0x80
 _BATCH = 1 << 20
 _PROBE = 4096
+_LOW_NOISE, _HIGH_NOISE = 7, 18
+_FIELDS = ("X", "Y", "Z", "red", "green", "blue")
+_CLASS_FIELDS = ("raw_classification", "classification", "classification_flags")
 _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format
 
 
@@ -48,7 +51,19 @@ def read(upload: Upload) -> Points:
         # Several point formats have room for colour, which a plain scanner leaves at zero.
         if any(channel[:_PROBE].any() for channel in rgb) or any(map(np.any, rgb)):
             points.rgb = rgb
+    _drop_unwanted(points, records)
     return points
+
+
+def _drop_unwanted(points: Points, records: np.ndarray) -> None:
+    """Withheld points count as deleted. The flag shares the class's byte before format 6."""
+    old = "raw_classification" in (records.dtype.names or ())
+    codes = np.ascontiguousarray(records["raw_classification" if old else "classification"])
+    classes = codes & 31 if old else codes
+    withheld = codes > 127 if old else records["classification_flags"] & 4 > 0
+    points.drop(
+        withheld | (classes == _LOW_NOISE) | (classes == _HIGH_NOISE), "withheld or noise point"
+    )
 
 
 def _check_chunk_table(data: bytes, start: int, point_count: int) -> None:
@@ -77,7 +92,7 @@ def _check_layers(data: bytes, header: laspy.LasHeader) -> None:
 def _decompress(reader: laspy.LasReader) -> np.ndarray:
     """In batches, keeping only the fields of use, so that memory follows what is really there."""
     row = reader.header.point_format.dtype()
-    names = [name for name in ("X", "Y", "Z", "red", "green", "blue") if name in (row.names or ())]
+    names = [name for name in _FIELDS + _CLASS_FIELDS if name in (row.names or ())]
     slim = np.dtype([(name, row[name]) for name in names])
     batches = reader.chunk_iterator(_BATCH)
     return np.concatenate([batch.array[names].astype(slim) for batch in batches])

@@ -9,8 +9,9 @@ from ..texture import open_texture
 from ..upload import Upload
 from .columns import from_named, named_colors
 from .ply_elements import Element, read_elements
-from .polygons import triangulate, unstrip
+from .polygons import groups, triangulate, unstrip
 from .references import ply_textures
+from .splats import from_chunks
 
 _UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"), ("texture_s", "texture_t"))
 
@@ -21,13 +22,15 @@ def read(upload: Upload) -> Mesh | Points:
         raise Unreadable("it has no vertices")
     vertex = elements["vertex"].scalars
     if "packed_position" in vertex:
-        raise Unreadable("it holds compressed splats; export it as an uncompressed PLY")
-    points = from_named(vertex)
+        return from_chunks(vertex, elements.get("chunk", Element()).scalars)
     face = elements.get("face") or elements.get("tristrips") or Element()
-    names = [name for name in face.lists if name != "texcoord"]
+    names = sorted(
+        face.lists.keys() - {"texcoord"}, key=lambda n: (not n.startswith("vertex_ind"), n)
+    )
     if not names or not (face.lists[names[0]][1] >= 3).any():
-        return points
+        return from_named(vertex)
 
+    points = from_named({name: column for name, column in vertex.items() if name != "opacity"})
     vertices = np.column_stack(points.xyz)
     indices, sizes = face.lists[names[0]]
     indices = indices.astype(np.intp)
@@ -41,6 +44,11 @@ def read(upload: Upload) -> Mesh | Points:
         colors = Corners(unit_colors(np.column_stack(points.rgb)), faces)
     elif rgb := named_colors(face.scalars):
         colors = Corners.per_face(unit_colors(np.column_stack(rgb)), polygon)
+    elif "material_index" in face.scalars and (
+        rgb := named_colors(elements.get("material", Element()).scalars)
+    ):
+        chosen = face.scalars["material_index"].astype(np.intp).clip(0, len(rgb[0]) - 1)
+        colors = Corners.per_face(unit_colors(np.column_stack(rgb)), chosen[polygon])
 
     uv = None
     if "texcoord" in face.lists and len(face.lists["texcoord"][0]) == 2 * len(indices):
@@ -52,8 +60,8 @@ def read(upload: Upload) -> Mesh | Points:
         numbers = face.scalars.get("texnumber", np.zeros(len(sizes)))[polygon]
         numbers = numbers.clip(0, len(textures) - 1)
         mesh.primitives = []
-        for number in np.unique(numbers):
-            name, rows = textures[int(number)], numbers == number
+        for rows in groups(numbers):
+            name = textures[int(numbers[rows[0]])]
             primitive = Primitive(
                 Corners(vertices, faces[rows]), uv=Corners(uv.values, uv.index[rows])
             )

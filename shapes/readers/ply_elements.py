@@ -1,23 +1,33 @@
-"""The tables of a PLY file.
-
-plyfile reads from memory one value at a time. So it parses the header and any table whose rows
-vary in length, and NumPy takes the uniform tables whole.
-"""
+"""The tables of a PLY file. Those whose rows are all alike are viewed in place."""
 
 import io
 import re
+import struct
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
-from plyfile import PlyData, PlyElement, PlyListProperty
 
 from ..errors import Unreadable
 from ..limits import MAX_MIXED_FACES, MAX_POINTS, check, check_present
 from ..upload import as_text
 from .columns import fields
+from .numbers import parse, spans, words_per_line
 
 _LONGEST_HEADER = 1 << 20
+_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_OLD_NAMES = {
+    "char": "i1",
+    "uchar": "u1",
+    "short": "i2",
+    "ushort": "u2",
+    "int": "i4",
+    "uint": "u4",
+    "float": "f4",
+}
 
 
 @dataclass
@@ -27,126 +37,161 @@ class Element:
     lists: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
 
+class _Property(NamedTuple):
+    name: str
+    kind: np.dtype
+    length_kind: np.dtype | None  # of a list
+
+
+class _Table(NamedTuple):
+    name: str
+    rows: int
+    properties: list[_Property]
+
+    @property
+    def noun(self) -> str:
+        return {"vertex": "vertices", "face": "faces"}.get(self.name, "rows")
+
+
 def read_elements(data: bytes) -> dict[str, Element]:
     if b"ply" not in data[:8].lower():
         raise Unreadable("it does not begin with a PLY header")
     end = re.search(rb"(?m)(\r?\n|\r)[ \t]*end_header[ \t]*", data[:_LONGEST_HEADER])
     if end is None:
         raise Unreadable("it is cut short, with no end to its header")
-    lines = [line.split() for line in as_text(data[: end.start()]).split("\n")]
-    counts = [int(words[2]) for words in lines if words[:1] == ["element"]]
-    # Comments go, as plyfile refuses any that are not ASCII.
-    lines = [words for words in lines if words and words[0] not in ("comment", "obj_info")]
-    # So do unmarked remarks above the first element. Any below it could be a damaged property.
-    first = next(number for number, words in enumerate(lines) if words[0] == "element")
-    known = [" ".join(w) for n, w in enumerate(lines) if n >= first or w[0] == "format"]
-    rowless = [re.sub(r"^(element \S+) .*", r"\1 0", line) for line in known]
-    header = _parse(rowless, b"")
-
-    # Binary tables are viewed in place, so for them the stream only keeps the position.
-    stream = io.BytesIO(data[:].replace(b"\r", b"\n") if header.text else b"")
+    tables, is_text = _parse_header(as_text(data[: end.start()]))
     # The body's first byte may itself be a line feed, so only the header's own ending is skipped.
     is_crlf = data[end.end() : end.end() + 2] == b"\r\n" and end[1] != b"\r"
-    stream.seek(end.end() + 1 + is_crlf)
-    elements = {}
-    for element, count in zip(header.elements, counts, strict=True):
-        check(count, MAX_POINTS, _rows_name(element))
-        if count and element.properties:
-            read = _read_text if header.text else _read_binary
-            elements[element.name] = read(data, stream, header, element, count)
-        if {"vertex", "face"} <= elements.keys():
+    at = end.end() + 1 + is_crlf
+    lines = filter(bytes.strip, io.BytesIO(data[at:].replace(b"\r", b"\n") if is_text else b""))
+    elements: dict[str, Element] = {}
+    for table in tables:
+        # Of what follows a mesh, only its materials are of use, and the rest is often malformed.
+        if {"vertex", "face"} <= elements.keys() and "material_index" not in elements[
+            "face"
+        ].scalars:
             break
+        check(table.rows, MAX_POINTS, table.noun)
+        if table.rows and table.properties and is_text:
+            elements[table.name] = _read_text(list(islice(lines, table.rows)), table)
+        elif table.rows and table.properties:
+            elements[table.name], at = _read_binary(data, at, table)
     return elements
 
 
-def _parse(header_lines: list[str], body: bytes) -> PlyData:
-    header = "\n".join(["ply", *header_lines, "end_header", ""])
-    return PlyData.read(io.BytesIO(header.encode("ascii", "backslashreplace") + body))
+def _parse_header(text: str) -> tuple[list[_Table], bool]:
+    lines = [words for line in text.split("\n") if (words := line.split())]
+    order: Any = _ORDERS[next(words[1] for words in lines if words[0] == "format")]
+
+    def kind(name: str) -> np.dtype:
+        found = np.dtype(_OLD_NAMES.get(name, name))
+        if found.kind not in "iuf":
+            raise ValueError(f"{name} is no number")
+        return found.newbyteorder(order)
+
+    tables: list[_Table] = []
+    for words in lines:
+        match words:
+            case ["element", name, rows]:
+                tables.append(_Table(name, int(rows), []))
+            case ["property", "list", length, value, name]:
+                tables[-1].properties.append(_Property(name, kind(value), kind(length)))
+            case ["property", value, name]:
+                tables[-1].properties.append(_Property(name, kind(value), None))
+            # Above the first element it is a remark. Below, it could be a damaged property.
+            case [keyword, *_] if tables and keyword not in ("comment", "obj_info"):
+                raise ValueError(f"{keyword} is no keyword")
+    return tables, order == "="
 
 
-def _rows_name(element: PlyElement) -> str:
-    return {"vertex": "vertices", "face": "faces"}.get(element.name, "rows")
-
-
-def _read_binary(
-    data: bytes, stream: io.BytesIO, header: PlyData, element: PlyElement, count: int
-) -> Element:
-    start, layout, lengths = stream.tell(), [], {}
-    for prop in element.properties:
-        if isinstance(prop, PlyListProperty):
-            length_type, value_type = prop.list_dtype(header.byte_order)
-            offset = start + np.dtype(layout).itemsize
-            lengths[prop.name] = int(np.frombuffer(data, length_type, 1, offset)[0])
-            layout += [
-                (f"{prop.name} n", length_type),
-                (prop.name, value_type, (lengths[prop.name],)),
-            ]
+def _read_binary(data: bytes, start: int, table: _Table) -> tuple[Element, int]:
+    """The table, and where it ends."""
+    layout, lengths = [], {}
+    for name, kind, length_kind in table.properties:
+        if length_kind is None:
+            layout.append((name, kind))
         else:
-            layout.append((prop.name, prop.dtype(header.byte_order)))
+            offset = start + np.dtype(layout).itemsize
+            lengths[name] = int(np.frombuffer(data, length_kind, 1, offset)[0])
+            layout += [(f"{name} n", length_kind), (name, kind, (lengths[name],))]
     row = np.dtype(layout)
-    present = min((len(data) - start) // row.itemsize, count)
+    present = min((len(data) - start) // row.itemsize, table.rows)
     columns = fields(np.frombuffer(data, row, present, start))
     differs = any((columns[f"{name} n"] != length).any() for name, length in lengths.items())
     # A few shorter rows at the very end look like a cut.
-    if differs or (lengths and 0 < count - present < row.itemsize):
-        mixed = _read_mixed(header, element, count, data[start:])
-        stream.seek(start + _stored_size(element, mixed))
-        return mixed
-    check_present(count, present, _rows_name(element))
-    stream.seek(start + count * row.itemsize)
-    return _uniform(element, columns)
+    if differs or (lengths and 0 < table.rows - present < row.itemsize):
+        starts, codes = _row_starts(data, start, table), np.frombuffer(data, np.uint8)
 
+        def take(at: np.ndarray, kind: np.dtype) -> np.ndarray:
+            return np.ndarray(len(data) - kind.itemsize + 1, kind, codes, strides=1)[at]
 
-def _stored_size(element: PlyElement, table: Element) -> int:
-    size = sum(column.nbytes for column in table.scalars.values())
-    for name, (values, sizes) in table.lists.items():
-        size += values.nbytes + len(sizes) * np.dtype(element.ply_property(name).len_dtype).itemsize
-    return size
-
-
-def _read_text(
-    data: bytes, stream: io.BytesIO, header: PlyData, element: PlyElement, count: int
-) -> Element:
-    lines = list(islice(filter(bytes.strip, stream), count))
-    check_present(count, len(lines), _rows_name(element))
-    try:
-        table = np.loadtxt(lines, ndmin=2, comments=None)
-    except ValueError:
-        return _read_mixed(header, element, count, b"".join(lines))
-    columns, at = {}, 0
-    for prop in element.properties:
-        if isinstance(prop, PlyListProperty):
-            length = int(table[0, at])
-            if (table[:, at] != length).any() or at + length >= table.shape[1]:
-                return _read_mixed(header, element, count, b"".join(lines))
-            columns[prop.name] = table[:, at + 1 : at + 1 + length]
-            at += length
+        element, ends = _gather(table, starts, take, lambda kind: kind.itemsize, len(data))
+        return element, int(ends[-1])
+    check_present(table.rows, present, table.noun)
+    element = Element()
+    for name, _, length_kind in table.properties:
+        if length_kind is None:
+            element.scalars[name] = columns[name]
         else:
-            # Floats keep every digit: surveys are often written in full under `property float`.
-            is_byte = prop.val_dtype == "u1" and 1 < table[:, at].max() < 256
-            columns[prop.name] = table[:, at].astype(np.uint8) if is_byte else table[:, at]
-        at += 1
-    return _uniform(element, columns)
+            element.lists[name] = columns[name].ravel(), np.full(present, lengths[name])
+    return element, start + present * row.itemsize
 
 
-def _uniform(element: PlyElement, columns: dict[str, np.ndarray]) -> Element:
-    table = Element()
-    for prop in element.properties:
-        column = columns[prop.name]
-        if isinstance(prop, PlyListProperty):
-            table.lists[prop.name] = column.ravel(), np.full(len(column), column.shape[1])
+def _row_starts(data: bytes, at: int, table: _Table) -> np.ndarray:
+    check(table.rows, MAX_MIXED_FACES, "rows of varying length")
+    steps, gap = [], 0
+    for _, kind, length_kind in table.properties:
+        if length_kind is None:
+            gap += kind.itemsize
         else:
-            table.scalars[prop.name] = column
-    return table
+            code = {1: "B", 2: "H", 4: "I", 8: "Q"}[length_kind.itemsize]
+            head = struct.Struct(f"{length_kind.str[0].replace('|', '<')}{gap}x{code}")
+            steps.append((head.unpack_from, head.size, kind.itemsize))
+            gap = 0
+    starts = []
+    with suppress(struct.error):
+        for _ in range(table.rows):
+            starts.append(at)
+            for unpack, head_size, size in steps:
+                at += head_size + size * unpack(data, at)[0]
+            at += gap
+    check_present(table.rows, len(starts) - (at > len(data)), table.noun)
+    return np.array(starts)
 
 
-def _read_mixed(header: PlyData, element: PlyElement, count: int, body: bytes) -> Element:
-    check(count, MAX_MIXED_FACES, "rows of varying length")
-    lines = [header.header.split("\n")[1], f"element rows {count}", *map(str, element.properties)]
-    table = Element()
-    for name, column in fields(_parse(lines, body)["rows"].data).items():
-        if column.dtype.hasobject:
-            table.lists[name] = np.concatenate(list(column)), np.fromiter(map(len, column), np.intp)
-        else:
-            table.scalars[name] = column
-    return table
+def _read_text(lines: list[bytes], table: _Table) -> Element:
+    check_present(table.rows, len(lines), table.noun)
+    text = b"".join(lines).rstrip() + b"\n"
+    counts = words_per_line(text)
+    # Floats keep every digit: surveys are often written in full under `property float`.
+    values, limits = parse(text, counts.sum()), np.cumsum(counts)
+    element, ends = _gather(
+        table, limits - counts, lambda at, _: values[at], lambda _: 1, len(values)
+    )
+    if (ends > limits).any():
+        raise ValueError("a row is too short")
+    for name, kind, _ in table.properties:
+        if kind == np.uint8 and name in element.scalars and 1 < element.scalars[name].max() < 256:
+            element.scalars[name] = element.scalars[name].astype(np.uint8)
+    return element
+
+
+def _gather(
+    table: _Table,
+    at: np.ndarray,
+    take: Callable[[np.ndarray, np.dtype], np.ndarray],
+    width: Callable[[np.dtype], int],
+    size: int,
+) -> tuple[Element, np.ndarray]:
+    """Read along all the rows at once, from where each starts. Gives where each ends, too."""
+    element = Element()
+    for name, kind, length_kind in table.properties:
+        if length_kind is None:
+            element.scalars[name], at = take(at, kind), at + width(kind)
+            continue
+        sizes, at = take(at, length_kind).astype(np.intp), at + width(length_kind)
+        if sizes.min() < 0 or sizes.sum(dtype=float) > size:
+            raise ValueError("the lists are longer than the file")
+        element.lists[name] = take(spans(at, sizes, width(kind)), kind), sizes
+        at = at + sizes * width(kind)
+    return element, at

@@ -38,7 +38,7 @@ def preview_glb(source: Source, up: str | None = None) -> bytes:
         shape = read(upload)
         cloud = to_cloud(shape, DOTS, up, seed=0)
         if isinstance(shape, Mesh) and _is_drawable(shape, cloud):
-            images: dict[str, Image.Image | None] = {}
+            images: dict[int, Image.Image | None] = {}
             primitives = [each for each in shape.primitives if len(each.positions.index)]
             meshes = [_surface(primitive, cloud, images) for primitive in primitives]
         else:
@@ -74,16 +74,16 @@ def _dots(cloud: Cloud) -> trimesh.Trimesh:
 
 
 def _surface(
-    primitive: Primitive, cloud: Cloud, images: dict[str, Image.Image | None]
+    primitive: Primitive, cloud: Cloud, images: dict[int, Image.Image | None]
 ) -> trimesh.Trimesh:
     corners = primitive.positions.values[primitive.positions.index].reshape(-1, 3)
     world = place(primitive.placements[:, None], corners)
     mesh = _triangles(cloud.from_file_frame(world))
     copies = (len(primitive.placements), 1)
     if primitive.texture is not None and primitive.uv is not None:
-        if primitive.texture.name not in images:
-            images[primitive.texture.name] = _thumbnail(primitive.texture.decode())
-        if (image := images[primitive.texture.name]) is not None:
+        if (key := id(primitive.texture.data)) not in images:
+            images[key] = _thumbnail(primitive.texture.decode())
+        if (image := images[key]) is not None:
             tint = (
                 primitive.color if primitive.linear and primitive.color is not None else np.ones(3)
             )

@@ -104,5 +104,5 @@ def test_bad_queries_get_one_sentence(search, refused, folder, add):
     (folder / "photo.png").write_bytes(b"png")
     refused(search(" "), "The query")
     refused(search("absent.glb"), "absent.glb")
-    refused(search(folder / "photo.png"), ".png is not supported")
+    refused(search(folder / "photo.png"), "it is a picture")
     refused(search("a mug", "--top", 0), "top")

@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from .cad_samples import step, usda, usdc, usdz
+from .fbx_samples import fbx_box
 from .gltf_samples import Gltf, draco, textured_box
+from .meshopt_samples import ktx2, meshopt
 from .samples import (
     BOX,
     ORANGE,
@@ -27,6 +30,7 @@ from .samples import (
     threemf,
     zipped,
 )
+from .splat_samples import SOLID, compressed_ply, splat, spz
 
 
 def _box_ply(**options):
@@ -38,6 +42,22 @@ _WRITERS = {
     "factor.glb": lambda: Gltf(color=ORANGE).glb(),
     "textured.glb": lambda: textured_box().glb(),
     "draco.glb": lambda: draco().glb(),
+    "meshopt.glb": lambda: meshopt().glb(),
+    "ktx2.glb": lambda: textured_box(ktx2(ORANGE)).glb(),
+    "box.fbx": lambda: fbx_box().binary(),
+    "text.fbx": lambda: fbx_box().text(),
+    "box.usda": usda,
+    "box.usdc": usdc,
+    "box.usd": usdc,
+    "box.usdz": usdz,
+    "box.step": step,
+    "box.stp": lambda: step("in"),
+    "box.zae": lambda: zipped(
+        {"a.dae": "", "b.dae": dae(), "manifest.xml": "<dae_root>./b.dae#all</dae_root>"}
+    ),
+    "box.splat": splat,
+    "box.spz": lambda: spz(XYZ[:, [0, 2, 1]] * [1, 1, -1]),
+    "splats.ply": lambda: compressed_ply(XYZ, RGB, SOLID),
     "box.gltf": lambda: Gltf(color=ORANGE).gltf(),
     "plain.obj": obj,
     "box.zip": lambda: zipped({"box.obj": obj("mtllib box.mtl\nusemtl paint\n")} | _MATERIAL),

@@ -12,6 +12,7 @@ from PIL import Image
 from shapechat.shapes import ShapeError, Upload, load_cloud
 
 SIZE = np.array([0.6, 0.4, 0.9])
+TALL = SIZE[[0, 2, 1]]
 ORANGE = np.array([200, 60, 20])
 BLUE = np.array([10, 30, 220])
 BOX = trimesh.creation.box(SIZE)
@@ -36,6 +37,10 @@ def check(cloud, size=SIZE, color=ORANGE, dropped=0):
         None if color is None else pytest.approx(color / 255, abs=0.01)
     )
     assert summary["dropped"] == dropped
+
+
+def noted(cloud, words):
+    assert any(words in note for note in cloud.assumed), cloud.assumed
 
 
 def refused(name, data, cause, side_files=None):

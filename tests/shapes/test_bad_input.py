@@ -11,7 +11,9 @@ from .gltf_samples import Gltf, textured_box
 from .samples import ORANGE, dae, las, load, png, refused, threemf, zipped
 
 # These declare no length, so a shorter file is just another file.
-OPEN_ENDED = {"plain.obj", "box.xyz", "box.txt", "box.csv"}
+OPEN_ENDED = {"plain.obj", "box.xyz", "box.txt", "box.csv", "box.splat"}
+# Damage to these can crash their libraries, so they are read in a process of their own.
+MAY_CRASH = ("box.step", "box.stp", "box.usd", "box.usdc")
 
 
 def damaged(data, rng):
@@ -24,7 +26,7 @@ def damaged(data, rng):
     return bytes(changed)
 
 
-@pytest.mark.parametrize("name", EVERY_FORMAT)
+@pytest.mark.parametrize("name", [name for name in EVERY_FORMAT if name not in MAY_CRASH])
 def test_seeded_damage_gives_a_cloud_or_our_error(name):
     data, rng = write(name), np.random.default_rng(0)
     for _ in range(60):
@@ -50,7 +52,9 @@ def test_empty_files(suffix, tmp_path):
 
 
 def test_things_that_are_no_3d_file(tmp_path):
-    refused("a.fbx", b"Kaydara", r"\.fbx is not supported; use 3mf, csv")
+    refused("a.blend", b"BLENDER", "it is a Blender project, .* export it as GLB")
+    refused("a.zip", zipped({"a.max": "?", "notes.txt": "Enjoy"}), "a.max, and that is a 3ds Max")
+    refused("a.docx", b"PK", r"\.docx is not supported; export it as GLB")
     refused("model", b"ply", "no extension")
     refused("a.glb", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer")
     with pytest.raises(ShapeError, match=r"absent\.glb: no such file"):
@@ -88,6 +92,8 @@ def test_declared_counts_are_refused_before_any_allocation():
     model = Gltf()
     model.document["accessors"][0] = {"count": 10**10, "type": "VEC3", "componentType": 5126}
     refused("a.glb", model.glb(), "over the limit")
+    model.document["accessors"][0]["count"] = 9_000_000
+    refused("a.glb", model.glb(), "9,000,000 values for which it holds no data")
 
 
 def test_a_damaged_ply_property_does_not_shift_the_columns():

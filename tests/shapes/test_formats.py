@@ -90,4 +90,5 @@ def test_importing_and_packing_load_no_format_library(tmp_path):
     script = "import sys, shapechat.shapes as s; s.pack('box.glb'); print(*sys.modules)"
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     heavy = {"torch", "trimesh", "PIL", "scipy", "laspy", "plyfile", "lxml", "pye57", "pypcd4"}
+    heavy |= {"ufbx", "pxr", "cascadio", "numba", "opengl_basisu", "lz4"}
     assert "numpy" in output.split() and not heavy & set(output.split())

@@ -1,12 +1,25 @@
 import numpy as np
 import pytest
+from shapechat.shapes import ShapeError, load_cloud
 from shapechat.shapes.colors import to_linear, to_srgb
 
 from .gltf_samples import Gltf, draco, textured_box
-from .samples import BLUE, BOX, ORANGE, RGB, SQUARE, SQUARE_FACES, XYZ, check, load, png, refused
+from .samples import (
+    BLUE,
+    BOX,
+    ORANGE,
+    RGB,
+    SQUARE,
+    SQUARE_FACES,
+    TALL,
+    XYZ,
+    check,
+    load,
+    png,
+    refused,
+)
 
 QUARTER_TURN = [0, 0, np.sqrt(0.5), np.sqrt(0.5)]
-TALL = [0.6, 0.9, 0.4]
 
 
 def square():
@@ -65,6 +78,8 @@ def test_default_morph_weights():
     model.primitive["targets"] = [{"POSITION": model.accessor(SQUARE)}]
     model.document["meshes"][0]["weights"] = [0.5]
     check(read(model)[2], [1.5, 1.5, 0], None)
+    model.document["nodes"][0]["weights"] = [1]
+    check(read(model)[2], [2, 2, 0], None)
 
 
 @pytest.mark.parametrize(("mode", "order"), [(5, [0, 1, 3, 2]), (6, [0, 1, 2, 3])])
@@ -155,9 +170,12 @@ def test_undecodable_compression_is_named():
     model = draco()
     model.binary = model.binary.replace(b"DRACO", b"DRECK")
     refused("a.glb", model.glb(), "KHR_draco_mesh_compression")
-    model = Gltf()
-    model.document["extensionsRequired"] = ["EXT_meshopt_compression"]
-    refused("a.glb", model.glb(), "EXT_meshopt_compression")
+
+
+def test_gltf_1_is_refused_by_name_from_a_path_too(tmp_path):
+    (tmp_path / "a.gltf").write_text('{"asset": {"version": "1.0"}, "buffers": {"b": {}}}')
+    with pytest.raises(ShapeError, match="only glTF 2"):
+        load_cloud(tmp_path / "a.gltf", 8)
 
 
 def test_a_missing_buffer_is_named():

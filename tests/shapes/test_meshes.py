@@ -12,8 +12,8 @@ from .samples import (
     BLUE,
     BOX,
     ORANGE,
-    SIZE,
     SQUARE,
+    TALL,
     Y_UP,
     check,
     columns,
@@ -28,7 +28,6 @@ from .samples import (
     threemf,
 )
 
-TALL = SIZE[[0, 2, 1]]
 PAINTED = "mtllib box.mtl\nusemtl red paint\n"
 # An L of three unit squares, listed from a corner that cannot see all the others.
 ELL = np.array([[2, 1, 0], [1, 1, 0], [1, 2, 0], [0, 2, 0], [0, 0, 0], [2, 0, 0]])
@@ -71,6 +70,20 @@ def test_obj_spellings(change):
         load("a.obj", text, {"m.mtl": rows([ORANGE / 255], prefix="newmtl paint\nKd ").encode()}),
         TALL,
     )
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig"])
+@pytest.mark.parametrize("name", ["plain.obj", "plain_text.stl", "box.off", "box.gltf", "box.usda"])
+def test_text_in_other_encodings(name, encoding):
+    data = write(name)
+    assert load(name, data.decode().encode(encoding)).summary() == load(name, data).summary()
+
+
+@pytest.mark.parametrize("count", [3, 1500])
+def test_an_stl_of_many_solids(count):
+    facet = "solid vertex\nfacet normal 1.#QNAN 0 0\nouter loop\n{}endloop\nendfacet\nendsolid\n"
+    text = "".join(facet.format(rows(SQUARE[:3] + n, prefix="vertex ")) for n in range(count))
+    assert load("a.stl", text).read == count
 
 
 def test_obj_materials_from_two_libraries_with_options_and_spaces():

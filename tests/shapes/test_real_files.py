@@ -21,6 +21,19 @@ def test_reported_faults_read_as_expected(data):
         assert summary["dropped"] == expected.get("dropped", 0), name
 
 
+def test_cases_from_bug_reports_read_as_expected(data):
+    for case in json.loads((data / "files/reported/cases.json").read_text()):
+        path, right = data / "files/reported" / case["file"], case["right"]
+        if "refusal_mentions" in right:
+            with pytest.raises(ShapeError, match=right["refusal_mentions"]):
+                pack(path)
+            continue
+        summary = load_cloud(pack(path), 2048).summary()
+        assert right.get("summary_mentions", "") in json.dumps(summary), path
+        for key in right.keys() & summary.keys():
+            assert summary[key] == pytest.approx(right[key], abs=0.02), path
+
+
 def test_public_files_open(data):
     paths = [path for path in (data / "files/public").iterdir() if path.suffix in SUFFIXES]
     clouds = {path.name: load_cloud(pack(path), 2048) for path in paths}

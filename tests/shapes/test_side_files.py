@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from shapechat.shapes import ShapeError, Upload, load_cloud, pack
+from shapechat.shapes.files.folders import find_shapes
 
 from .every_format import write
 from .gltf_samples import Gltf, textured_box
@@ -131,3 +132,13 @@ def test_nothing_is_unpickled(tmp_path):
 def test_an_upload_is_named_by_its_base_name_only():
     with pytest.raises(ShapeError, match=r"^Cannot read a\?b\.ply: it is empty\.$"):
         load_cloud(Upload("/srv/uploads\\x/a\nb.ply", b""), 8)
+
+
+def test_a_folder_says_how_many_3d_files_it_passes_over(tmp_path, caplog):
+    for name in ("a.blend", "b.BLEND", "c.max", "notes.pdf"):
+        (tmp_path / name).touch()
+    with pytest.raises(ShapeError, match=r"only 2 \.blend, 1 \.max; export"):
+        find_shapes(tmp_path)
+    (tmp_path / "d.fbx").touch()
+    assert find_shapes(tmp_path) == ["d.fbx"]
+    assert "Passing over 3 3D files" in caplog.text

@@ -7,7 +7,8 @@ from laspy.vlrs.known import WktCoordinateSystemVlr
 from .every_format import EVERY_FORMAT, write
 from .samples import dae, las, load, threemf
 
-DEFAULTS = {"glb": "m", "gltf": "m", "dae": "m", "e57": "m", "3mf": "mm"}
+DEFAULTS = {"glb": "m", "gltf": "m", "dae": "m", "e57": "m", "3mf": "mm", "step": "mm", "stp": "in"}
+DEFAULTS |= dict.fromkeys(("fbx", "zae", "usd", "usda", "usdc", "usdz"), "m")
 DEGREES = 'GEOGCS["WGS 84",UNIT["degree",0.0174532925199433]]'
 METRES = f'PROJCS["UTM",{DEGREES},UNIT["metre",1,AUTHORITY["EPSG","9001"]]]'
 FEET = f'PROJCS["Plane",{DEGREES},UNIT["foot",0.3048]]'

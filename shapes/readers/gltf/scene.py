@@ -4,41 +4,53 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..limits import MAX_INSTANCES, MAX_NODES, check
-from .gltf_data import GltfData, Json
-from .scene_graph import walk
-from .transforms import compose
+from ...limits import MAX_INSTANCES, MAX_NODES, check
+from ..scene_graph import walk
+from ..transforms import compose
+from ..visibility import left_out
+from .data import GltfData, Json, extension
 
 _DEFAULTS = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
 
 
-def placements(data: GltfData) -> dict[tuple[int, int | None], np.ndarray]:
-    """World matrices [K, 4, 4] for each pair of a mesh and its skin, if it has one.
+#: A mesh, with its node's skin and morph weights.
+Use = tuple[int, int | None, tuple[float, ...]]
+
+
+def placements(data: GltfData, notes: list[str]) -> dict[Use, np.ndarray]:
+    """World matrices [K, 4, 4] for each use of a mesh.
 
     A skinned mesh ignores its node, and gets the matrices of its joints instead.
     """
     document = data.document
     nodes = document.get("nodes", [])
     if not nodes:
-        return {(mesh, None): np.eye(4)[None] for mesh in range(len(document.get("meshes", [])))}
+        return {
+            (mesh, None, ()): np.eye(4)[None] for mesh in range(len(document.get("meshes", [])))
+        }
     check(len(nodes), MAX_NODES, "scene nodes")
     local = compose(*(np.array([n.get(k, v) for n in nodes], float) for k, v in _DEFAULTS.items()))
 
-    def expand(index: int) -> tuple[np.ndarray, list[int]]:
-        node = nodes[index]
+    def expand(step: tuple[int, bool]) -> tuple[np.ndarray, list[tuple[int, bool]]]:
+        node, index = nodes[step[0]], step[0]
         matrix = np.reshape(node["matrix"], (4, 4)).T if "matrix" in node else local[index]
-        return matrix, node.get("children", [])
+        return matrix, [visit(child, step[1]) for child in node.get("children", [])]
 
-    found, worlds, instances = defaultdict(list), {}, 0
-    for index, world in walk(_roots(document), expand):
+    def visit(index: int, shown: bool) -> tuple[int, bool]:
+        return index, shown and extension(nodes[index], "KHR_node_visibility").get("visible", True)
+
+    found, worlds, instances, hidden = defaultdict(list), {}, 0, 0
+    for (index, shown), world in walk([visit(root, True) for root in _roots(document)], expand):
         node, worlds[index] = nodes[index], world
-        if "mesh" in node:
+        hidden += "mesh" in node and not shown
+        if "mesh" in node and shown:
             copies = _gpu_instances(data, node, world)
             check(instances := instances + len(copies), MAX_INSTANCES, "or more instances")
-            found[node["mesh"], node.get("skin")].append(copies)
+            found[node["mesh"], node.get("skin"), tuple(node.get("weights", ()))].append(copies)
+    notes += left_out(hidden, "hidden mesh", "hidden meshes")
     return {
-        (mesh, skin): np.concatenate(copies) if skin is None else _joints(data, skin, worlds)
-        for (mesh, skin), copies in found.items()
+        use: np.concatenate(copies) if use[1] is None else _joints(data, use[1], worlds)
+        for use, copies in found.items()
     }
 
 
@@ -50,10 +62,9 @@ def _roots(document: Json) -> list[int]:
 
 
 def _gpu_instances(data: GltfData, node: Json, world: np.ndarray) -> np.ndarray:
-    extension = node.get("extensions", {}).get("EXT_mesh_gpu_instancing")
-    if not extension:
+    if not (attributes := extension(node, "EXT_mesh_gpu_instancing").get("attributes")):
         return world[None]
-    given = {name.lower(): data.array(index) for name, index in extension["attributes"].items()}
+    given = {name.lower(): data.array(index) for name, index in attributes.items()}
     count = max(map(len, given.values()))
     check(count, MAX_INSTANCES, "instances")
     return world @ compose(*(given.get(k, np.tile(v, (count, 1))) for k, v in _DEFAULTS.items()))
