@@ -1,7 +1,7 @@
 """The same weights, run the way research scripts run them."""
 
 import time
-from contextlib import nullcontext
+from functools import partial
 from unittest import mock
 
 import torch
@@ -15,21 +15,26 @@ from shapechat.shapes import load_cloud
 from torch.nn.utils.rnn import pad_sequence
 
 
-def torch_patches(points, config):
-    """A Python loop for sampling, and a matrix product for neighbours."""
-    xyz, clouds = points[..., :3], torch.arange(len(points), device=points.device)
+def loop_sample(xyz, count):
+    clouds = torch.arange(len(xyz), device=xyz.device)
     nearest, chosen = torch.full_like(xyz[..., 0], torch.inf), [torch.zeros_like(clouds)]
-    for _ in range(config.groups - 1):
+    for _ in range(count - 1):
         nearest = nearest.minimum((xyz - xyz[clouds, chosen[-1], None]).square().sum(-1))
         chosen.append(nearest.argmax(-1))
-    centres = xyz[clouds[:, None], torch.stack(chosen, dim=1)]
+    return torch.stack(chosen, dim=1)
+
+
+def torch_patches(points, config, sample):
+    """Neighbours from a matrix product."""
+    xyz, clouds = points[..., :3].contiguous(), torch.arange(len(points), device=points.device)
+    centres = xyz[clouds[:, None], sample(xyz, config.groups)]
     distances = xyz.square().sum(-1)[:, None] - 2 * centres @ xyz.mT
     neighbours = distances.topk(config.group_size, largest=False, sorted=False).indices
     return centres, points[clouds[:, None, None], neighbours] - F.pad(centres, (0, 3))[:, :, None]
 
 
-def grouping(ours):
-    return nullcontext() if ours else mock.patch.object(encoder, "find_patches", torch_patches)
+def peer_grouping(sample):
+    return mock.patch.object(encoder, "find_patches", partial(torch_patches, sample=sample))
 
 
 class Generate:

@@ -15,7 +15,7 @@ import psutil
 from shapechat.serve import AsyncClient
 
 from .objects import objects, save
-from .serve import COMMAND, RESULTS, drive, server
+from .serve import COMMAND, RESULTS, server
 
 QUESTION = "Describe this object."
 CLIENTS = 32
@@ -61,12 +61,13 @@ def against_server(model, flags, paths):
     times = []
 
     async def ask_all(address):
-        async def stream(path, question):
-            yield await client.ask(path, question)
-            times.append(time.perf_counter())
+        async def one_client(waiting):
+            for path in waiting:
+                await client.ask(path, QUESTION)
+                times.append(time.perf_counter())
 
         async with AsyncClient(address) as client:
-            await drive(stream, [(path, QUESTION, []) for path in paths], CLIENTS)
+            await asyncio.gather(*map(one_client, [iter(paths)] * CLIENTS))
 
     with server(model) as (_, address, _):
         asyncio.run(ask_all(address))

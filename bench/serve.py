@@ -1,4 +1,7 @@
-"""The real server beside `transformers.generate`: `make bench-serve`."""
+"""The real server beside llama.cpp: `make bench-serve ARGS="--llama-cpp CHECKOUT"`.
+
+The checkout needs `build/bin/llama-batched-bench`, built for this CPU.
+"""
 
 import argparse
 import asyncio
@@ -7,29 +10,26 @@ import subprocess
 import sys
 import tempfile
 import time
-from base64 import b64encode
-from contextlib import closing, contextmanager
-from functools import partial
-from itertools import cycle
+import timeit
+from contextlib import contextmanager
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
-import openai
 import psutil
 import torch
-from shapechat.model.prompt import Exchange
-from shapechat.serve import AsyncClient, Options
-from shapechat.serve.chat import ChatService
+from safetensors import safe_open
+from shapechat.model.checkpoint import locate, read_config
+from shapechat.serve import AsyncClient
 
-from .baselines import Generate, grouping
+from . import llama_cpp
 from .objects import objects, save
 
-QUESTIONS = ["What is this?", "What is it for?", "How do I use it?", "Describe this object."]
-#: Clients, and how many objects they ask about in all.
-LOADS = {1: 24, 8: 96, 32: 192}
 COMMAND = Path(sys.executable).with_name("shapechat")
-RESULTS = Path(__file__).with_name("results")
+ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "bench/results"
+#: How many objects a lone client asks about, one after another.
+ALONE = 4
+FOLLOW_UP = "How do I use it?"
 
 
 @contextmanager
@@ -44,174 +44,124 @@ def server(model, **settings):
             process.terminate()
 
 
-async def drive(stream, requests, clients):
-    """Each client sends its next request as soon as its last is answered."""
-    waiting, firsts, wholes, tokens = iter(requests), [], [], 0
-
-    async def client():
-        nonlocal tokens
-        for path, question, _ in waiting:
-            sent, times = time.perf_counter(), []
-            async for event in stream(path, question):  # noqa: B007
-                times.append(time.perf_counter() - sent)
-            firsts.append(times[0])
-            wholes.append(times[-1])
-            tokens += event.usage.completion_tokens
-
-    started = time.perf_counter()
-    await asyncio.gather(*(client() for _ in range(clients)))
-    seconds = time.perf_counter() - started
-    return {
-        "tokens/s": tokens / seconds,
-        "objects/s": len(requests) / seconds,
-        "first token ms": np.median(firsts) * 1000,
-        "p50 s": np.median(wholes),
-        "p99 s": np.percentile(wholes, 99),
-    }
+def unseen_questions():
+    """The opening questions of the conversations that no stage trains on, in a seeded order."""
+    listings = sorted(ROOT.glob("data/conversations/*.jsonl"))
+    rows = [json.loads(line) for path in listings for line in path.read_bytes().splitlines()]
+    found = [c[0]["question"] for r in rows if r["split"] == "test" for c in r["conversations"]]
+    return np.random.default_rng(0).permutation(sorted(set(found))).tolist()
 
 
-async def over_grpc(address, requests, clients):
-    async with AsyncClient(address) as client:
-        return await drive(client.stream, requests, clients)
+async def timed(client, shape, question, **options):
+    """The reply, with the seconds to its first piece and to its end."""
+    sent, times = time.perf_counter(), []
+    async for event in client.stream(shape, question, **options):  # noqa: B007
+        times.append(time.perf_counter() - sent)
+    return event, times[0], times[-1]
 
 
-async def over_http(url, requests, clients):
-    async def stream(path, question):
-        file = {"filename": path.name, "file_data": b64encode(path.read_bytes()).decode()}
-        content = [{"type": "file", "file": file}, {"type": "text", "text": question}]
-        async for chunk in await api.chat.completions.create(
-            model="shapechat",
-            messages=[{"role": "user", "content": content}],
-            stream=True,
-            stream_options={"include_usage": True},
-        ):
-            yield chunk
+async def load(client, asked, clients):
+    """Each client sends its next question as soon as its last is answered."""
+    waiting = iter([(await client.upload(path, up="z"), question) for path, question in asked])
+    results, started = [], time.perf_counter()
 
-    async with openai.AsyncOpenAI(base_url=f"{url}/v1", api_key="-") as api:
-        return await drive(stream, requests, clients)
+    async def one_client():
+        results.extend([await timed(client, *each) for each in waiting])
 
-
-async def follow_ups(address, requests):
-    """The median milliseconds to a follow-up's first token, and the follow-ups."""
-    times, asked = [], []
-    async with AsyncClient(address) as client:
-        for path, *_ in requests:
-            history = [Exchange(QUESTIONS[0], (await client.ask(path, QUESTIONS[0])).answer)]
-            sent = time.perf_counter()
-            await client.ask(path, QUESTIONS[2], history=history, max_tokens=1)
-            times.append(time.perf_counter() - sent)
-            asked.append((path, QUESTIONS[2], history))
-    return np.median(times) * 1000, asked
+    await asyncio.gather(*(one_client() for _ in range(clients)))
+    seconds, (replies, firsts, wholes) = time.perf_counter() - started, zip(*results, strict=True)
+    written = sum(reply.usage.completion_tokens for reply in replies)
+    row = {"tokens/s": written / seconds, "first token s": np.median(firsts)}
+    if clients == 1:
+        row["decoding tokens/s"] = (written - len(replies)) / (sum(wholes) - sum(firsts))
+    prompt = np.mean([reply.usage.prompt_tokens for reply in replies])
+    return row | {"prompt": round(prompt), "reply": round(written / len(replies))}
 
 
-def measure(model, paths):
-    fresh = zip(paths, cycle(QUESTIONS), cycle([[]]))
-    warm_up, later, *loads = ([next(fresh) for _ in range(n)] for n in (2, 12, *LOADS.values()))
-    loads, rows = dict(zip(LOADS, loads, strict=True)), {}
+async def conversations(client, asked):
+    """From a new file to the first token, and a follow-up's whole reply."""
+    firsts, wholes = [], []
+    for path, question in asked:
+        reply, first, _ = await timed(client, path, question, up="z")
+        history = [(question, reply.answer)]
+        wholes.append((await timed(client, path, FOLLOW_UP, up="z", history=history))[2])
+        firsts.append(first)
+    return {"new file to first token s": np.median(firsts), "follow-up s": np.median(wholes)}
 
-    def record(name, row):
-        rows[name] = row
-        print(name, {key: round(float(value), 2) for key, value in row.items()}, file=sys.stderr)
 
-    for name, drafts, call in (
-        ("gRPC", True, over_grpc),
-        ("gRPC, no drafts", False, over_grpc),
-        ("OpenAI", True, over_http),
-    ):
-        with server(model, drafts=drafts) as (process, grpc, http):
-            address = grpc if call is over_grpc else http
-            asyncio.run(call(address, warm_up, 1))
-            for clients, requests in loads.items():
-                row = asyncio.run(call(address, requests, clients))
-                record(f"{name}, {clients}", row | {"MiB": process.memory_info().rss / 2**20})
-            if name == "gRPC":
-                follow_up, asked = asyncio.run(follow_ups(grpc, later))
+async def ours(model, asked, crowd, drafts):
+    rows, figures = {}, {}
+    with server(model, drafts=drafts) as (process, address, _):
+        async with AsyncClient(address) as client:
+            rows[1] = await load(client, asked[:ALONE], 1)
+            if drafts:
+                figures = await conversations(client, asked[ALONE : 2 * ALONE])
+                family = [process, *process.children(recursive=True)]
+                figures["GiB with one client"] = sum(p.memory_info().rss for p in family) / 2**30
+                figures["dtype"] = (await client.info()).dtype
+            rows[crowd] = await load(client, asked[2 * ALONE :], crowd)
+    return rows, figures
 
-    with closing(ChatService(model, engine="local", settings={"drafts": False})) as service:
-        direct = partial(service.stream, options=Options())
-        asyncio.run(drive(direct, warm_up, 1))
-        for clients in 1, 32:
-            record(
-                f"In process, no drafts, {clients}",
-                asyncio.run(drive(direct, loads[clients], clients)),
-            )
 
-    peers = {name: Generate(model, getattr(torch, name)) for name in ("bfloat16", "float32")}
-    for name, peer in peers.items():
-        peer.run(warm_up[:1])
-        record(f"generate, {name}, 1", peer.run(loads[1][:8]))
-    dtype = max(peers, key=lambda name: rows[f"generate, {name}, 1"]["tokens/s"])
-    for batch in 16, 32:
-        record(f"generate, {dtype}, {batch}", peers[dtype].run(loads[32][:64], batch))
-    with grouping(ours=False):
-        record("FPS loop and generate, 1", peers[dtype].run(loads[1][:8]))
-        again = np.median([1000 / peers[dtype].run([r], 1, 1)["objects/s"] for r in asked])
-
-    started = time.perf_counter()
-    command = [COMMAND, "ask", paths[0], QUESTIONS[0], *(["--model", model] if model else [])]
+def command_seconds(model, *arguments):
+    command, started = [COMMAND, *arguments, *["--model", model] * bool(model)], time.perf_counter()
     subprocess.run(command, check=True, capture_output=True)
-    ask = time.perf_counter() - started
-    return {
-        "rows": rows,
-        "baseline": dtype,
-        "follow-up ms": follow_up,
-        "again ms": again,
-        "ask s": ask,
-    }
+    return time.perf_counter() - started
+
+
+def bandwidth_limit(decoder, dtype):
+    """Tokens a second, if a token cost only one read of the weights at the memory's speed."""
+    block, count = torch.ones(2**28), 0
+    speed = block.nbytes / min(timeit.repeat(block.sum, number=1, repeat=5))
+    for path in decoder.glob("*.safetensors"):
+        with safe_open(path, "pt") as file:
+            count += sum(np.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
+    return speed / (count * getattr(torch, dtype).itemsize)
+
+
+def measure(model, checkout, crowd, folder):
+    paths = save(objects("train")[: 2 * ALONE + crowd], folder)
+    asked, ways = list(zip(paths, unseen_questions(), strict=False)), {}
+    ways["shapechat"], figures = asyncio.run(ours(model, asked, crowd, drafts=True))
+    ways["shapechat, no drafts"], _ = asyncio.run(ours(model, asked, crowd, drafts=False))
+    decoder = locate(read_config(locate(model)).base_decoder)
+    for kind, file in llama_cpp.convert(checkout, decoder, folder).items():
+        ways[f"llama.cpp {kind}"] = {
+            clients: llama_cpp.tokens_a_second(checkout, file, clients, row["prompt"], row["reply"])
+            for clients, row in ways["shapechat"].items()
+        }
+    figures["bandwidth limit tokens/s"] = bandwidth_limit(decoder, figures["dtype"])
+    figures["ask s"] = command_seconds(model, "ask", paths[0], "What is this?", "--up", "z")
+    figures["describe s"] = command_seconds(model, "describe", paths[0], "--up", "z")
+    return (
+        {"ways": ways} | figures | {"torch": torch.__version__, "threads": torch.get_num_threads()}
+    )
 
 
 def report(results):
-    rows, dtype = results["rows"], results["baseline"]
-    columns = list(rows["gRPC, 1"])
-    print(f"| Way, clients or batch | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
-    for name, row in rows.items():
-        cells = (f"{row[c]:,.{0 if row[c] >= 30 else 2}f}" if c in row else "" for c in columns)
-        print(f"| {name} | {' | '.join(cells)} |")
-    static = max(rows[f"generate, {dtype}, {batch}"]["tokens/s"] for batch in (16, 32))
-    print("\n| Measure | Target | Default | No drafts |\n|---|---|---|---|")
-    for title, target, clients, column, baseline in [
-        ("One client, tokens/s", 2.5, 1, "tokens/s", rows[f"generate, {dtype}, 1"]["tokens/s"]),
-        ("32 clients, tokens/s", 2, 32, "tokens/s", static),
-        (
-            "32 clients, objects/s",
-            10,
-            32,
-            "objects/s",
-            rows["FPS loop and generate, 1"]["objects/s"],
-        ),
-    ]:
-        ours = (rows[f"{way}, {clients}"][column] / baseline for way in ("gRPC", "gRPC, no drafts"))
-        print(f"| {title} | {target}x | {' | '.join(f'{ratio:.1f}x' for ratio in ours)} |")
-    ours, again = results["follow-up ms"], results["again ms"]
-    print(
-        f"| Follow-up's first token: {ours:.0f} ms, {again:.0f} ms | 4x | {again / ours:.1f}x | |"
-    )
-    print(f"\n`shapechat ask` takes {results['ask s']:.1f} s.")
-
-    figure, axes = plt.subplots(figsize=(7, 4.5), layout="constrained")
-    bars = axes.barh(
-        list(rows),
-        [row["tokens/s"] for row in rows.values()],
-        color=["C0" if "p50 s" in row else "C7" for row in rows.values()],
-    )
-    axes.bar_label(bars, fmt="%.0f", padding=2)
-    axes.set(xlabel="Tokens a second", ylabel="Way, clients or batch")
-    axes.invert_yaxis()
-    return figure
+    ways, columns = results.pop("ways"), ["tokens/s", "decoding tokens/s", "first token s"]
+    print(f"| Way | Clients | {' | '.join(columns)} | To llama.cpp |\n|{'---|' * 6}")
+    for clients in ways["shapechat"]:
+        best = max(rows[clients]["tokens/s"] for way, rows in ways.items() if "llama" in way)
+        for way, rows in ways.items():
+            row = rows[clients]
+            cells = " | ".join(f"{row[name]:.1f}" if name in row else "" for name in columns)
+            print(f"| {way} | {clients} | {cells} | {row['tokens/s'] / best:.2f}x |")
+    for name, value in results.items():
+        print(f"{name}: {value:.1f}" if isinstance(value, float) else f"{name}: {value}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model")
+    parser.add_argument("--llama-cpp", type=Path, required=True, metavar="CHECKOUT")
+    parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--out", type=Path, default=RESULTS / "serve.json")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        results = measure(
-            arguments.model, save(objects("train")[: sum(LOADS.values()) + 14], folder)
-        )
-    results |= {"torch": torch.__version__, "threads": torch.get_num_threads()}
+        results = measure(arguments.model, arguments.llama_cpp, arguments.clients, Path(folder))
     arguments.out.write_text(json.dumps(results, indent=1) + "\n")
-    report(results).savefig(arguments.out.with_suffix(".png"), dpi=90)
+    report(results)
 
 
 if __name__ == "__main__":
