@@ -14,7 +14,8 @@ from itertools import product
 from pathlib import Path
 
 PYTHONS = ("3.11", "3.12", "3.13", "3.14")
-_GLIBCS = [*(f"manylinux_2_{minor}" for minor in range(28, 4, -1)), "manylinux2014"]
+#: Up to that of RHEL 9, which Ubuntu 22.04 and Debian 12 exceed.
+_GLIBCS = [*(f"manylinux_2_{minor}" for minor in range(34, 4, -1)), "manylinux2014"]
 #: The wheel tags of each system, and its sys_platform, platform_system and platform_machine.
 SYSTEMS = {
     "linux-x86-64": ([f"{tag}_x86_64" for tag in _GLIBCS], "linux", "Linux", "x86_64"),
@@ -44,7 +45,8 @@ def resolve(requirements: list[str], python: str, system: str) -> str | None:
     command += ["--ignore-installed", "--only-binary=:all:", f"--python-version={python}"]
     command += [*(f"--platform={tag}" for tag in tags), *requirements]
     done = subprocess.run(command, capture_output=True, text=True)
-    return done.stderr.strip() if done.returncode else None
+    errors = done.stderr[max(done.stderr.find("ERROR"), 0) :].strip()
+    return errors if done.returncode else None
 
 
 def main() -> int:

@@ -59,11 +59,12 @@ def _drop_unwanted(points: Points, records: np.ndarray) -> None:
     """Withheld points count as deleted. The flag shares the class's byte before format 6."""
     old = "raw_classification" in (records.dtype.names or ())
     codes = np.ascontiguousarray(records["raw_classification" if old else "classification"])
-    classes = codes & 31 if old else codes
-    withheld = codes > 127 if old else records["classification_flags"] & 4 > 0
-    points.drop(
-        withheld | (classes == _LOW_NOISE) | (classes == _HIGH_NOISE), "withheld or noise point"
-    )
+    if old and codes.max() < _LOW_NOISE:
+        return
+    unwanted = codes > 127 if old else records["classification_flags"] & 4 > 0
+    for noise in (_LOW_NOISE, _HIGH_NOISE):
+        unwanted |= (codes & 31 if old else codes) == noise
+    points.drop(unwanted, "withheld or noise point")
 
 
 def _check_chunk_table(data: bytes, start: int, point_count: int) -> None:

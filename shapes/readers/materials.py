@@ -26,6 +26,8 @@ class Map:
     texture: Texture | None = None
     uv_set: Hashable = None
     uv_matrix: np.ndarray = field(default_factory=lambda: np.eye(2, 3))
+    #: Of a mask, the one of RGBA that is the opacity. By default alpha, or else the brightness.
+    channel: int | None = None
 
     def lies_on(self, other: "Map") -> bool:
         return self.uv_set == other.uv_set and np.allclose(self.uv_matrix, other.uv_matrix)
@@ -37,7 +39,6 @@ class Material:
     emissive: Map | None = None
     #: What shows where the base is black: a metal's reflection, or the sheen of velvet.
     reflected: Map | None = None
-    #: An image's alpha is the opacity, or its brightness if it has none.
     mask: Map | None = None
     # The rest are as in `Primitive`.
     linear: bool = False
@@ -100,7 +101,9 @@ class Material:
             )
             rgb, alpha = _shade(base, emissive, reflected), np.ones(1, np.float32)
             if mask and mask.texture and (image := images[3]) is not None:
-                alpha = image[..., 3:] if mask.texture.has_alpha else to_srgb(image[..., 1:2])
+                usual = 3 if mask.texture.has_alpha else 1
+                channel = usual if mask.channel is None else mask.channel
+                alpha = image[..., 3:] if channel == 3 else to_srgb(image[..., [channel]])
             elif carrier is self.base and images[0] is not None:
                 alpha = images[0][..., 3:]
             return rgb, alpha

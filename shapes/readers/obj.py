@@ -128,11 +128,13 @@ def _materials(
     """The materials that are used, and the number among them of each use, or -1."""
     defined = {}
     for library in mtl.libraries(upload.data):
-        if (data := upload.side_file(library)) is None:
+        if not (data := upload.side_file(library)):
             notes.append(f"The material file {printable(base_name(library))} is missing.")
         defined |= {name: (library, each) for name, each in mtl.definitions(data or b"").items()}
     spellings = {mtl.without_remark(name): name for name in defined} | {n: n for n in defined}
     names = [spellings.get(name, spellings.get(mtl.without_remark(name))) for name in used]
+    if defined and None in names and (name := used[names.index(None)]) not in ("None", "(null)"):
+        notes.append(f"The material {printable(name)} is not in its material file.")
     wanted, textures = set(names), Textures(upload.side_file, notes)
     numbers = {name: n for n, name in enumerate(name for name in defined if name in wanted)}
     materials = [_material(defined[name][0], defined[name][1], textures) for name in numbers]

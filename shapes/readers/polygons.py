@@ -6,7 +6,7 @@ from ..errors import Unreadable
 from ..limits import check
 from .sweep import sweep
 
-_FEW_CORNERS, _MOST_TANGLED_CORNERS = 1000, 50_000
+_FEW_CORNERS, _MOST_TANGLED_CORNERS = 256, 50_000
 
 
 def triangulate(

@@ -13,6 +13,7 @@ from ..upload import Upload
 
 _SH_ZERO = 0.28209479177387814
 _FAINTEST = 0.05
+_GREATEST_LOGIT = 50
 _RECORD = np.dtype([("xyz", "<f4", 3), ("scale", "<f4", 3), ("rgba", "u1", 4), ("turn", "u1", 4)])
 _CHUNK = 256
 _SPZ_HEADER = struct.Struct("<4s2I4B")
@@ -42,6 +43,8 @@ def stored_opacity(column: np.ndarray) -> np.ndarray:
         return column / np.float32(255)
     if column.min(initial=0) >= 0 and column.max(initial=0) <= 1 and column.any():
         return column
+    if column.min(initial=0) >= 0 and column.max(initial=0) > _GREATEST_LOGIT:
+        return column / np.float32(255)
     return 1 / (1 + np.exp(-column.astype(np.float32)))
 
 

@@ -97,6 +97,7 @@ def test_layered_textures(save):
     ("helper", "note"),
     [
         ({"Visibility": 0.0}, "1 hidden mesh"),
+        ({"Show": 0}, "1 hidden mesh"),
         ({"name": "UCX_box_00"}, "1 collision mesh"),
         ({"name": "box_LOD1"}, "1 low-detail mesh"),
         ({"paint": {"Opacity": 0.0}}, "12 fully transparent"),

@@ -89,6 +89,13 @@ def test_strips_and_fans_cover_their_surface(mode, order):
     assert read(model)[2].center == pytest.approx([0.5, 0.5, 0], abs=0.03)
 
 
+def test_a_fan_restarts_at_the_greatest_index():
+    model = Gltf(np.vstack([SQUARE, SQUARE + 1]), np.array([0, 1, 2, 3, 2**32 - 1, 4, 5, 6, 7]))
+    model.primitive["mode"] = 6
+    xyz, _, cloud = read(model)
+    assert cloud.read == 4 and set(xyz[:, 2].round(4)) == {0, 1}
+
+
 def test_quantised_sparse_and_interleaved_accessors():
     model = square()
     model.attribute("POSITION", np.pad(SQUARE * 32767, [(0, 0), (0, 1)]).astype("i2"), type="VEC3")
@@ -170,6 +177,8 @@ def test_undecodable_compression_is_named():
     model = draco()
     model.binary = model.binary.replace(b"DRACO", b"DRECK")
     refused("a.glb", model.glb(), "KHR_draco_mesh_compression")
+    model.document["extensionsRequired"] = ["KHR_gaussian_splatting_compression_spz_2"]
+    refused("a.glb", model.glb(), "needs KHR_gaussian_splatting_compression_spz_2")
 
 
 def test_gltf_1_is_refused_by_name_from_a_path_too(tmp_path):

@@ -32,6 +32,17 @@ def glossy(**values):
         glossy(specularGlossinessTexture=IMAGE),
         glossy(diffuseFactor=[1] * 4, diffuseTexture=IMAGE),
         {"extensions": {"KHR_materials_sheen": {"sheenColorFactor": LINEAR}}},
+        {
+            "pbrMetallicRoughness": {},
+            "extensions": {
+                "KHR_materials_transmission": {"transmissionFactor": 1},
+                "KHR_materials_volume": {
+                    "thicknessFactor": 1,
+                    "attenuationDistance": 1,
+                    "attenuationColor": LINEAR,
+                },
+            },
+        },
         {"pbrMetallicRoughness": {"baseColorFactor": [*LINEAR, 1]}, "emissiveTexture": IMAGE},
     ],
 )

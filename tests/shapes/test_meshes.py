@@ -122,6 +122,8 @@ def test_a_missing_material_file_is_noted_and_no_error():
     cloud = load("a.obj", obj(PAINTED))
     check(cloud, TALL, None)
     assert "The material file box.mtl is missing." in cloud.assumed
+    cloud = load("a.obj", obj(PAINTED), {"box.mtl": b"newmtl other\n"})
+    assert "The material red paint is not in its material file." in cloud.assumed
     check(load("a.obj", obj(PAINTED), {"box.mtl": b"newmtl red paint\nNs 10\n"}), TALL, None)
 
 

@@ -103,6 +103,7 @@ def test_an_opacity_texture_and_hole_faces_cut_holes():
     looks = material("float inputs:opacity.connect = </paint/image.outputs:a>", "a.png")
     text = usda(usd_mesh() + usd_mesh("helper", BOUND, BOX.vertices * 5) + looks)
     check(load("a.usda", text, {"a.png": png([[0, 0, 0, 0]])}))
+    assert load("a.usda", text, {"a.png": png([[0, 0, 0]])}).read == 24
 
 
 def test_instances_and_the_chosen_variant():
@@ -184,6 +185,7 @@ def test_an_upload_reaches_no_local_file(save, tmp_path, monkeypatch):
 
 def test_a_missing_layer_is_named():
     refused("a.usda", usda('def "a" (references = @b.usda@) {\n}'), "b.usda is not with it")
+    noted(load("a.usda", usda(usd_mesh() + 'def "a" (references = </b>) {\n}')), "lead nowhere")
 
 
 def test_references_that_multiply_without_end():

@@ -59,7 +59,7 @@ class Materials:
             emissive.texture = emissive.texture if strength else None
         elif emissive.color is not None:
             emissive.color *= strength
-        material = Material(base, emissive, linear=linear)
+        material = Material(base, emissive, linear=linear, cutoff=0.0)
         if classic:
             material.reflected = phong_metal(_color(pbr.specular_color))
         elif source.shader_type == ufbx.ShaderType.E3DS_MAX_PBR_SPEC_GLOSS:

@@ -77,6 +77,8 @@ def _shown(scene: Any, notes: list[str]) -> list[Any]:
         elif level and int(level[2]) and level[1] in finest:
             reasons[node.element_id] = "low-detail"
     meshes = [node for node in nodes if own(node.mesh)]
+    # How 3ds Max hides an object, which its children do not inherit.
+    reasons = {n.element_id: "hidden" for n in meshes if not n.props.find_int("Show", 1)} | reasons
     shown = [node for node in meshes if node.element_id not in reasons]
     if meshes and not shown:
         notes.append("All its meshes are hidden or are helpers, so they are read.")

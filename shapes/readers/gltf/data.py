@@ -28,6 +28,9 @@ class GltfData:
     def __init__(self, upload: Upload) -> None:
         self._upload = upload
         self.document, self._binary = split_gltf(upload.data)
+        for name in self.document.get("extensionsRequired", []):
+            if "compression" in name and name not in (_DRACO, *_MESHOPT):
+                raise Unreadable(f"it needs {printable(name)}; export it without compression")
         self._buffers: dict[int, memoryview] = {}
         self._views: dict[int, memoryview] = {}
         self._arrays: dict[int, np.ndarray] = {}

@@ -50,6 +50,14 @@ class Materials:
         glass = extension(entry, "KHR_materials_transmission")
         if glass and "transmissionTexture" not in glass:
             material.opacity = max(1 - glass.get("transmissionFactor", 0), GLASS)
+        volume = extension(entry, "KHR_materials_volume")
+        if (
+            material.opacity < 1
+            and volume.get("thicknessFactor")
+            and "attenuationDistance" in volume
+        ):
+            tint = np.array(volume.get("attenuationColor", [1, 1, 1]), dtype=np.float64)
+            material.base.color = tint * (1 if material.base.color is None else material.base.color)
         alpha, least = factor[3] if factor and len(factor) > 3 else 1, 0.0
         if entry.get("alphaMode") == "MASK":
             least = material.cutoff = entry.get("alphaCutoff", 0.5) / max(alpha, 1e-9)

@@ -12,7 +12,6 @@ from ...upload import as_text, relative_name
 
 USD_SUFFIXES = (".usdz", ".usdc", ".usda", ".usd")
 CRATE, PACKAGE = b"PXR-USDC", b"PK"
-UDIM = "<UDIM>"
 _PACKED_FROM = b"\0\4"  # the version
 _TIGHTEST = 1024  # values to a byte
 
@@ -34,10 +33,7 @@ def visit_assets(root: bytes, fetch: Callable[[str], bytes | None]) -> None:
         folder, layer = pending.pop()
         for path in asset_paths(layer):
             path = posixpath.normpath(posixpath.join(folder, path))
-            if UDIM in path:
-                for tile in range(1001, 1101):
-                    fetch(path.replace(UDIM, str(tile)))
-            elif (data := fetch(path)) and path.lower().endswith(USD_SUFFIXES):
+            if (data := fetch(path)) and path.lower().endswith(USD_SUFFIXES):
                 # By content, since a path that leads nowhere is tried by its last part.
                 key = hash(data), *path.split("/")[-3:]
                 pending += [] if key in seen else [(posixpath.dirname(path), data)]

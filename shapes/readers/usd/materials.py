@@ -21,6 +21,7 @@ _BASE = (
     "color",
 )
 _WRAPS: dict[str, Wrap] = {"clamp": "clamp", "black": "clamp", "mirror": "mirror"}
+_CHANNELS = {"r": 0, "g": 1, "b": 2, "a": 3}
 _DEEPEST = 8
 
 
@@ -82,7 +83,9 @@ class Materials:
             value = source.Get(self._time)
             return Map(_rgb(value)) if np.asarray(value).dtype.kind in "fi" else None
         if file := self._source(node, "file"):
-            return self._image(node, self._layers.asset(file))
+            if found := self._image(node, self._layers.asset(file)):
+                found.channel = _CHANNELS.get(source.GetBaseName())
+            return found
         if depth == _DEEPEST:
             return None
         # Any other node is a constant, or is taken to pass on the first image that it is given.

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from pxr import Gf, Sdf, Usd, UsdGeom, UsdShade, UsdSkel
+from pxr import Gf, Sdf, Usd, UsdGeom, UsdShade, UsdSkel, UsdUtils
 
 from ...colors import to_srgb
 from ...errors import Unreadable
@@ -32,6 +32,8 @@ _CHILDREN = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimHasDefiningSp
 
 
 def read(upload: Upload) -> Mesh | Points:
+    # While it lives, this keeps the library's warnings off the terminal.
+    _quiet = UsdUtils.CoalescingDiagnosticDelegate()
     scene = _Scene(upload)
     found = scene.place("proxy") or scene.place("render")
     mesh, patches = scene.mesh, []
@@ -62,6 +64,8 @@ class _Scene:
         self.mesh.up = UsdGeom.GetStageUpAxis(stage).lower()
         self.mesh.up_from = "file" if stage.HasAuthoredMetadata("upAxis") else "convention"
         self.mesh.metres = unit_length(str(stage.GetMetadata("metersPerUnit")))
+        if stage.GetCompositionErrors():
+            self.mesh.notes.append("Some of its references lead nowhere, and are left out.")
         start = stage.GetStartTimeCode()
         self._time = (
             Usd.TimeCode(start) if stage.HasAuthoredTimeCodeRange() else Usd.TimeCode.EarliestTime()
