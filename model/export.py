@@ -14,7 +14,7 @@ from ..common.atomic import check_new, new_folder
 from .checkpoint import load_tokenizer, locate, read_config
 from .modeling import ShapeChatModel
 
-_COPIES_KEPT = 3
+_CACHE_BYTES = 2**35
 
 
 def write_model(model: ShapeChatModel, tokenizer: Any, out: Path) -> None:
@@ -37,7 +37,7 @@ def export_model(source: str | Path | None, out: Path, dtype: torch.dtype) -> No
 def cached_copy(folder: Path, kind: str, settings: Any, write: Callable[[Path], None]) -> Path:
     """A folder that `write` fills, made again only when one of the model's files changes.
 
-    Of each kind, only the few that were used last are kept.
+    Once the others of its kind pass a limit on size, those that were used longest ago go.
     """
     base = read_config(folder).base_decoder
     files = sorted([*folder.resolve().iterdir(), *(locate(base).iterdir() if base else ())])
@@ -49,7 +49,9 @@ def cached_copy(folder: Path, kind: str, settings: Any, write: Callable[[Path], 
             with new_folder(out) as draft:
                 write(draft)
         out.touch()
-        copies = sorted(filter(Path.is_dir, home.iterdir()), key=lambda path: path.stat().st_mtime)
-        for stale in copies[:-_COPIES_KEPT]:
-            shutil.rmtree(stale, ignore_errors=True)
+        others, held = [path for path in home.iterdir() if path.is_dir() and path != out], 0
+        for other in sorted(others, key=lambda path: path.stat().st_mtime, reverse=True):
+            held += sum(path.stat().st_size for path in other.rglob("*"))
+            if held > _CACHE_BYTES:
+                shutil.rmtree(other, ignore_errors=True)
     return out

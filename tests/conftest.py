@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,15 @@ CHAT_TEMPLATE = (
     "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
 )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Those that need vLLM or Ray, and those that its older libraries bear on most."""
+    for item in items:
+        names = " ".join([item.nodeid, *item.fixturenames])
+        if re.search("vllm|test_cluster|tests/model/test_(model|prompt|adapters)", names):
+            item.add_marker("beside_vllm")
 
 
 @pytest.fixture(scope="session")

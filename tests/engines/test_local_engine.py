@@ -256,8 +256,9 @@ class TestInt8:
 
 def test_only_the_copies_used_last_are_kept(tiny_model, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", tmp_path)
+    monkeypatch.setattr("shapechat.model.export._CACHE_BYTES", 2)
     copies = {}
     for name in "abcad":
-        copies[name] = cached_copy(tiny_model, "test", name, lambda out: (out / "x").touch())
+        copies[name] = cached_copy(tiny_model, "test", name, lambda out: (out / "x").write_text("x"))
         time.sleep(0.02)
     assert [name for name, path in copies.items() if path.exists()] == ["a", "c", "d"]
