@@ -182,8 +182,11 @@ def status(arguments: Namespace) -> None:
     for shard, split in shard_splits(corpus).items():
         counts = splits.setdefault(split, Counter())
         counts["objects"] += len(Shard(corpus, shard))
-        counts.update(stored.subset for stored in read_records(corpus, shard))
-        counts.update(stored.review for stored in read_reviews(corpus, shard).values())
+        kept, reviews = read_records(corpus, shard), read_reviews(corpus, shard).values()
+        counts.update(stored.subset for stored in kept)
+        # A turn that follows a rejected one is not kept, whatever its own review.
+        counts.update({stored.key: stored.review for stored in kept if stored.review}.values())
+        counts["rejected"] += sum(stored.review == "rejected" for stored in reviews)
     print(" " * 12 + "".join(f"{name:>11}" for name in columns))
     for split, counts in splits.items():
         print(f"{split:12}" + "".join(f"{counts[name]:11,}" for name in columns))

@@ -63,24 +63,32 @@ def append_records(corpus: Path, shard: str, records: Iterable[CorpusRecord]) ->
     append_rows(corpus / "records" / f"{shard}.jsonl", map(record_row, records))
 
 
+def reviews_path(corpus: Path, shard: str) -> Path:
+    return corpus / "reviews" / f"{shard}.jsonl"
+
+
 def read_reviews(corpus: Path, shard: str) -> dict[str, CorpusRecord]:
     """Each reviewed record as its latest review left it, by its original's key."""
 
     def parse(row: dict[str, Any]) -> tuple[str, CorpusRecord]:
         return row["key"], replace(_parse(row), review=_one_of(row, "decision", DECISIONS))
 
-    return dict(read_rows(corpus / "reviews" / f"{shard}.jsonl", parse))
+    return dict(read_rows(reviews_path(corpus, shard), parse))
 
 
 def append_review(
-    corpus: Path, shard: str, original: CorpusRecord, kept: Record | None
+    corpus: Path, shard: str, original: CorpusRecord, kept: Record | None, *, reject: bool = False
 ) -> CorpusRecord:
-    """Note that a person saw `original`, and kept it as `kept` or, with None, rejected it."""
-    decision = "rejected" if kept is None else "accepted" if kept == original.record else "edited"
+    """Note that a person saw `original`, and kept it as `kept` or, with None, rejected it.
+
+    With `reject`, the text of `kept` is only remembered.
+    """
+    decision = "accepted" if kept == original.record else "edited"
+    decision = "rejected" if reject or kept is None else decision
     when = datetime.now(UTC).isoformat(timespec="seconds")
     reviewed = replace(original, record=kept or original.record, review=decision)
     row = record_row(reviewed) | {"key": original.key, "decision": decision, "time": when}
-    append_rows(corpus / "reviews" / f"{shard}.jsonl", [row])
+    append_rows(reviews_path(corpus, shard), [row])
     return reviewed
 
 

@@ -4,80 +4,57 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from ..common.atomic import replace_text
+from ..common.templates import templates
 from ..corpus.views import object_views
 from ..shapes.render.pictures import contact_sheet, png_url
 from .evaluate import Result
-from .report import JSON_FILE, Report, metrics_of
+from .report import JSON_FILE, TITLES, Report, metrics_of
 
 HTML_FILE = "report.html"
 _EXAMPLES = 12
-_TEMPLATE = """\
-<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>shapechat evaluation</title>
-<style>
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem }
-table { border-collapse: collapse; width: 100% }
-th, td { border-top: 1px solid #ddd; padding: .4rem .6rem; text-align: left; vertical-align: top }
-.examples td { white-space: pre-line; overflow-wrap: anywhere; width: 40% }
-.examples td:first-child { width: 20% }
-small { color: #666 }
-</style>
-<h1>{{ report.about.model or "Judge check" }}</h1>
-<ul>{% for note in report.notes() %}<li>{{ note }}</li>{% endfor %}</ul>
-<p>Mean ± standard deviation, then the mean's 95% bootstrap interval over families. Differences are
-paired. ACC, CAP and SIM run to 100, and the rest from 1 to 5.</p>
-{% for title, table in report.tables().items() %}
-<h2>{{ title }}</h2>
-<table>
-<tr><th></th>{% for metric in metrics_of(table) %}<th>{{ metric }}</th>{% endfor %}</tr>
-{% for name, row in table.items() %}
-<tr><th>{{ name }}</th>
-{% for metric in metrics_of(table) %}<td>{% if metric in row %}{% set each = row[metric] %}
-{{ "%.2f ± %.2f" | format(each.mean, each.deviation) }}<br><small>
-{% if each.interval %}{{ "%.2f to %.2f" | format(*each.interval) }}, {% endif %}n = {{ each.count }}
-</small>{% endif %}</td>{% endfor %}
-</tr>
-{% endfor %}
-</table>
-{% endfor %}
-{% for task, result in report.results.items() %}
-<h2>Examples: {{ task }}</h2>
-<table class="examples">
-<tr><th>Object</th><th>Reference</th><th>Model</th></tr>
-{% for sample, case, verdict, picture in examples(result) %}
-<tr>
-<td><img alt="Four views" width="160" src="{{ picture }}">
-{{ sample.item.label or "" }}
-<small>{{ sample.item.id }}</small></td>
-<td><b>{{ sample.record.question }}</b>
-<small>{{ (sample.record.steps or []) | join(" ") }}</small>
-{{ sample.record.conclusion }}</td>
-<td><b>{% for name, n in verdict.scores.items() %}{{ name }} {{ "%.1f" | format(n) }} {% else %}\
-No score{% endfor %}</b>
-<small>{{ case.reasoning or "" }}</small>
-{{ case.answer }}
-{% for reason in verdict.reasons %}<small><i>Judge: {{ reason }}</i></small>
-{% endfor %}</td>
-</tr>
-{% endfor %}
-</table>
-{% endfor %}
-</html>
-"""
+#: The settings of a run, as a reader knows them.
+_ABOUT = {
+    "model": "Model",
+    "dtype": "Number type",
+    "corpus": "Corpus",
+    "split": "Split",
+    "limit": "Most samples a task",
+    "seed": "Seed",
+    "reasoning": "Reasons first",
+    "max_tokens": "Most tokens a reply",
+    "judge": "Judge",
+}
+_SCORES = {
+    "TRU": ("Truthfulness", "1 to 5", "The answer agrees with the reference."),
+    "COMP": ("Completeness", "1 to 5", "The answer keeps the reference's essential points."),
+    "OBJ": ("Recognition", "1 to 5", "The reasoning identifies the object."),
+    "FUNC": ("Function", "1 to 5", "The reasoning says what it is for."),
+    "INTER": ("Interaction", "1 to 5", "The reasoning says how it is handled."),
+    "ACC": ("Accuracy", "0 to 100", "The percentage of answers that name the right kind."),
+    "CAP": ("Caption coverage", "0 to 100", "The percentage of the caption's aspects covered."),
+    "SIM": ("Caption similarity", "0 to 100", "The cosine of the two captions' embeddings."),
+}
 
 
 def write_report(report: Report, out: Path) -> None:
-    template = jinja2.Environment(autoescape=True).from_string(_TEMPLATE)
-    page = template.render(report=report, metrics_of=metrics_of, examples=_examples)
+    tables, about = report.tables(), report.about
+    used = {metric for table in tables.values() for metric in metrics_of(table)}
+    page = (
+        templates(__file__)
+        .get_template("page.html")
+        .render(
+            report=report,
+            about={name: about[key] for key, name in _ABOUT.items() if about.get(key) is not None},
+            tables=tables,
+            scores={metric: words for metric, words in _SCORES.items() if metric in used},
+            titles=TITLES,
+            metrics_of=metrics_of,
+            examples=_examples,
+        )
+    )
     replace_text(out / JSON_FILE, report.json())
     replace_text(out / HTML_FILE, page)
 

@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from .statistics import LEAST_FAMILIES, Summary, compare, summarise
 
 FORMAT = 1
 JSON_FILE = "report.json"
-_TITLES = {
+TITLES = {
     "whole": "Whole objects",
     "parts": "Parts",
     "classify": "Generative classification",
@@ -45,6 +46,7 @@ class Report:
     results: dict[str, Result]
     check: JudgeCheck | None = None
     against: Earlier | None = None
+    date: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
     def table(self, task: str) -> Table:
         result = self.results[task]
@@ -64,7 +66,7 @@ class Report:
 
     def tables(self) -> dict[str, Table]:
         """By title, with the judge check last."""
-        tables = {_TITLES[task]: self.table(task) for task in self.results}
+        tables = {TITLES[task]: self.table(task) for task in self.results}
         if self.check:
             gains = {f"right - {name}": gain for name, gain in self.check.gains.items()}
             tables["Judge check"] = {"right": self.check.right} | gains
@@ -89,7 +91,7 @@ class Report:
         notes += [f"Verdicts without a score: {n} {cause}." for cause, n in self.failures().items()]
         for task, result in self.results.items():
             if len({sample.family for sample in result.samples}) < LEAST_FAMILIES:
-                notes.append(f"{_TITLES[task]}: under {LEAST_FAMILIES} families, so no intervals.")
+                notes.append(f"{TITLES[task]}: under {LEAST_FAMILIES} families, so no intervals.")
         return notes
 
     def text(self) -> str:
@@ -109,8 +111,8 @@ class Report:
             task: {"summary": self.table(task), "samples": _sample_rows(result)}
             for task, result in self.results.items()
         }
-        content = {"format": FORMAT, **self.about, "notes": self.notes(), "check": self.check}
-        content |= {"failures": self.failures(), "tasks": tasks}
+        content = {"format": FORMAT, **self.about, "date": self.date, "notes": self.notes()}
+        content |= {"check": self.check, "failures": self.failures(), "tasks": tasks}
         return json.dumps(content, indent=1, default=asdict) + "\n"
 
 

@@ -257,10 +257,15 @@ def browser(need):
 
     expect.set_options(timeout=PATIENCE)
     chromium = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
-    with sync_playwright() as playwright:
-        launch = playwright.chromium.launch
-        with closing(launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"])) as it:
-            yield it
+    flags = [
+        "--enable-unsafe-swiftshader",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=chromium, args=flags)) as launched,
+    ):
+        yield launched
 
 
 @pytest.fixture
@@ -269,14 +274,10 @@ def open_page(browser):
     context, faults = browser.new_context(), []
     context.set_default_timeout(PATIENCE)
 
-    def block(route):
-        faults.append(route.request.url)
-        route.abort()
-
     def start(url, width=1000):
-        page, home = context.new_page(), url.removesuffix("index.html")
+        page, own = context.new_page(), (url.removesuffix("index.html"), "blob:", "data:")
         page.set_viewport_size({"width": width, "height": 720})
-        page.route(lambda target: not target.startswith((home, "blob:", "data:")), block)
+        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
         page.on("pageerror", lambda error: faults.append(error))
         page.goto(url)
         return page

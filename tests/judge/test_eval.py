@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import pytest
 from shapechat.corpus.store import CorpusRecord, append_records, append_review
+from shapechat.judge.check import JudgeCheck
+from shapechat.judge.page import write_report
+from shapechat.judge.report import Report
 from shapechat.judge.samples import prompt_samples, record_samples
 
 from ..corpus.helpers import build_boxes, mock_endpoint, run
@@ -58,6 +61,9 @@ def test_a_model_is_scored_and_compared_with_an_earlier_report(
     assert whole["model - first"]["COMP"]["count"] == 6
     page = (second / "report.html").read_text()
     assert "&lt;script&gt;" in page and "&lt;i&gt;Lid" in page and "<script" not in page
+    about = {"Corpus": annotated, "Split": "test", "Seed": 0, "Reasons first": "no"}
+    assert all(f"<dt>{name}</dt><dd>{value}</dd>" in page for name, value in about.items())
+    assert report["date"][:10] in page and "Truthfulness" in page and '"alert"' not in page
 
     assert run(*command, "--out", second, "--against", first) == 1
     assert "judges cannot be compared" in capsys.readouterr().err
@@ -69,6 +75,13 @@ def test_without_an_endpoint_the_report_says_so(annotated, tmp_path, capsys):
     assert run("eval", annotated, "--check-only", "--check", 2, "--out", tmp_path / "r") == 0
     for text in capsys.readouterr().out, (tmp_path / "r/report.html").read_text():
         assert "offline scorer" in text and "No endpoint was named" in text
+
+
+def test_a_failed_judge_check_heads_the_report(tmp_path):
+    check = JudgeCheck("failed", {}, {}, ["It failed to score 9 of 9 replies."], [])
+    write_report(Report({"model": None, "judge": "a judge"}, {}, check), tmp_path)
+    head = (tmp_path / "report.html").read_text().partition("<h2>")[0]
+    assert 'role="alert"' in head and "9 of 9" in head
 
 
 @pytest.mark.parametrize(
