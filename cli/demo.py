@@ -6,7 +6,6 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from ..serve import Client
 from .arguments import ENGINE, MODEL, Commands, port
 from .loading import API_KEY, open_service
 
@@ -21,8 +20,7 @@ def demo(arguments: Namespace) -> None:
     backend = Backend()
     with ExitStack() as stack:
         if arguments.server:
-            client = Client(arguments.server, api_key=os.environ.get(API_KEY), tls=arguments.tls)
-            backend.connect(stack.enter_context(client))  # a wrong address or key fails now
+            backend.connect(arguments.server, api_key=os.environ.get(API_KEY), tls=arguments.tls)
         # The page comes before the model, whose download and start it reports.
         with serving_page(backend, arguments.port) as page:
             if not arguments.server:
@@ -31,12 +29,12 @@ def demo(arguments: Namespace) -> None:
 
 
 @contextmanager
-def _embedded(arguments: Namespace) -> Iterator[Client]:
+def _embedded(arguments: Namespace) -> Iterator[str]:
     with open_service(arguments) as service:
         from ..serve.server import ServerSettings, serving_in_background
 
-        with serving_in_background(service, ServerSettings()) as at, Client(at.grpc) as client:
-            yield client
+        with serving_in_background(service, ServerSettings()) as addresses:
+            yield addresses.grpc
 
 
 def register(commands: Commands) -> None:

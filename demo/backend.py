@@ -1,48 +1,78 @@
-"""The page's way to the model, which may still be loading when the first visitor comes."""
+"""The page's way to the model, which may still be loading, or may stop answering."""
 
+import threading
 import time
-from concurrent.futures import Future
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from huggingface_hub import constants
 
-from ..serve import Client, ModelInfo, ServerError
+from ..serve import BusyError, Client, ModelInfo, RequestError, ServerError
+
+#: Seconds that a server has to answer a probe, and between two probes.
+_PATIENCE, _PROBE_EVERY = 5, 2
+
+
+class Status(NamedTuple):
+    state: Literal["loading", "ready", "down"]
+    text: str
+
+
+def in_background(function: Callable[..., object], *arguments: Any) -> threading.Thread:
+    """On a thread that does not hold up the demo's end."""
+    (thread := threading.Thread(target=function, args=arguments, daemon=True)).start()
+    return thread
 
 
 class Backend:
-    """`client` and `info` wait for `connect`."""
-
     def __init__(self) -> None:
-        self._connection: Future[tuple[Client, ModelInfo]] = Future()
+        self._address, self._settings = "", {}
+        #: None until `connect`.
+        self.info: ModelInfo | None = None
+        self._status, self._probed, self._probing = Status("loading", ""), 0.0, threading.Lock()
         self._started = time.time() - 1  # file times are coarser than the clock
 
-    def connect(self, client: Client) -> None:
-        self._connection.set_result((client, client.info()))
+    def connect(self, address: str, **settings: Any) -> None:
+        """Takes the arguments of `Client`. A wrong address or key raises now."""
+        self._address, self._settings = address, settings
+        self._greet(6 * _PATIENCE)
 
-    def close(self) -> None:
-        """Release whoever still waits for a model that will not come."""
-        if self.loading:
-            self._connection.set_exception(ServerError("The model did not start."))
+    def client(self, timeout: float | None = None) -> Client:
+        """A connection for one job. Closing it cancels the job, even if the server hangs."""
+        return Client(self._address, **self._settings, timeout=timeout)
 
-    @property
-    def loading(self) -> bool:
-        return not self._connection.done()
+    def status(self) -> Status:
+        """The last that is known, at once. Asking keeps it fresh."""
+        if self.info is None:
+            if (size := self._downloaded()) is None:
+                return Status("loading", "Loading the model")
+            return Status(
+                "loading", f"Downloading the model, this once: {size / 1e6:,.0f} MB so far"
+            )
+        if time.monotonic() - self._probed > _PROBE_EVERY and not self._probing.locked():
+            in_background(self.probe)
+        return self._status
 
-    @property
-    def client(self) -> Client:
-        return self._connection.result()[0]
+    def probe(self) -> bool:
+        """Whether the server takes requests now."""
+        with self._probing:
+            try:
+                self._greet(_PATIENCE)
+            except BusyError as error:
+                self._status = Status("down", str(error))
+            except RequestError as error:
+                self._status = Status("down", f"The server refuses the demo. {error}")
+            except ServerError:
+                self._status = Status("down", f"The server at {self._address} is not answering")
+            self._probed = time.monotonic()
+            return self._status.state == "ready"
 
-    @property
-    def info(self) -> ModelInfo:
-        return self._connection.result()[1]
-
-    def status(self) -> str:
-        if not self.loading:
-            return f"Ready, on the {self.info.engine} engine"
-        if (size := self._downloaded()) is not None:
-            return f"Downloading the model, this once: {size / 1e6:,.0f} MB so far"
-        return "Loading the model"
+    def _greet(self, timeout: float) -> None:
+        with self.client(timeout) as client:
+            info = client.info()
+        self._status, self.info = Status("ready", f"Ready, on the {info.engine} engine"), info
 
     def _downloaded(self) -> int | None:
         """The bytes fetched since the start, or None if no download is under way.

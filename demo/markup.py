@@ -1,117 +1,118 @@
-"""The page's HTML. `Markup.format` and `Markup.join` escape whatever is not itself `Markup`."""
+"""All that a tab shows, as HTML for each panel and a few values for its script."""
 
+import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
-
-from markupsafe import Markup
+from typing import Any
 
 from ..common.reasoning import Steps
-from ..serve import Candidate, ModelInfo, Part
-from .scene import part_colors
-from .visit import POINTS, Conversation, Turn
+from ..common.templates import templates
+from ..geometry.usual_sizes import HOW_TO_GIVE_UNITS
+from ..geometry.words import length_words, measurement_words
+from .backend import Backend
+from .conversation import Turn
+from .drops import model_names
+from .scene import GRASP_COLOR, part_colors
+from .subject import Subject
+from .visit import Visit
 
+TEMPLATES = templates(__file__)
+_PANELS: Any = TEMPLATES.get_template("web/panels.html").module
 _STEPS = [name.capitalize() for name in Steps._fields]
-_joined = Markup().join
 
 
-def _each(template: str, rows: Iterable[Sequence[object]]) -> Markup:
-    return _joined(Markup(template).format(*row) for row in rows)
-
-
-def _hint(text: str) -> Markup:
-    return Markup('<p class="hint">{}</p>').format(text)
-
-
-def header(status: str, *, loading: bool) -> Markup:
-    return Markup(
-        "<header><h1>shapechat</h1>"
-        "<p>Ask what a 3D object is, what it is for and how to use it.</p>"
-        '<span role="status">{}{}</span></header>'
-    ).format(Markup('<i class="spinner"></i>') if loading else "", status)
-
-
-def chat(turns: Sequence[Turn]) -> Markup:
-    body = _joined(map(_turn, turns)) or _hint("Ask a question, or try one of those below.")
-    return Markup('<div class="log" role="log"><div>{}</div></div>').format(body)
-
-
-def _turn(turn: Turn) -> Markup:
-    notes = [
-        turn.problem,
-        "Cut short at the length limit." * bool(turn.reply and turn.reply.finish_reason != "stop"),
-        "Sampled, so it may differ from the model's likeliest reply." * turn.sampled,
+def state(visit: Visit, backend: Backend) -> dict[str, Any]:
+    subject, status, conversations = visit.subject, backend.status(), visit.conversations
+    turns, scene = conversations[-1].turns if conversations else [], None
+    running, notice, activity = any(turn.running for turn in turns), visit.notice, ""
+    if subject and not (drawing := subject.scene(visit.view)).done():
+        activity = "Drawing"
+    elif subject and drawing.exception():
+        notice = notice or f"{subject.upload.name} cannot be drawn: {drawing.exception()}"
+    elif subject:
+        scene = drawing.result() | {"identity": visit.identity, "boxed": _mentioned(visit)}
+    activity = f"Reading {visit.opening}" if visit.opening else activity
+    looking = bool(subject and not subject.seen and not subject.problem)
+    log = [
+        html
+        for number, each in enumerate(conversations)
+        for html in (
+            *([_PANELS.divider(each.file)] if number else []),
+            *map(turn_html, each.turns),
+        )
     ]
-    return Markup(
-        '<p class="question">{}</p>'
-        '<div class="reply" aria-busy="{}">{}<p class="answer">{}</p>{}</div>'
-    ).format(
-        turn.question,
-        "true" if turn.running else "false",
-        _reasoning(turn),
-        turn.answer,
-        _joined(map(_hint, filter(None, notes))),
-    )
+    return {
+        "panels": {
+            "status": _PANELS.status(status),
+            "file": _PANELS.file(subject, model_names(visit.files), visit.picked),
+            "caption": _PANELS.caption(visit.view, subject and subject.seen and backend.info),
+            "views": _PANELS.views(subject.pictures) if subject else "",
+            "facts": facts_html(subject, status.state) if subject else "",
+        },
+        "notice": notice,
+        "activity": activity,
+        "log": log,
+        "scene": scene,
+        "export": _export(visit) if log else "",
+        "controls": {
+            "up": (subject and subject.up) or "",
+            "units": (subject and subject.units) or "",
+            "view": visit.view,
+            "example": visit.example,
+        },
+        "enabled": {"stop": running, "retry": bool(turns), "clear": bool(log)},
+        "open": subject is not None,
+        "busy": bool(running or activity or (looking and status.state == "ready")),
+    }
 
 
-def _reasoning(turn: Turn) -> Markup:
-    """A fold, open until the answer starts. Reasoning in any other number of lines has no names."""
+def turn_html(turn: Turn) -> str:
+    """Reasoning in any other number of lines than a record's has no names for them."""
     lines = [line for line in turn.reasoning.splitlines() if line.strip()]
-    if not lines:
-        return Markup()
-    if len(lines) == len(_STEPS) or (len(lines) < len(_STEPS) and not turn.answer):
-        steps = _each("<dt>{}</dt><dd>{}</dd>", zip(_STEPS, lines, strict=False))
-        body = Markup("<dl>{}</dl>").format(steps)
-    else:
-        body = _each("<p>{}</p>", zip(lines))
-    return Markup("<details{}><summary>Reasoning</summary>{}</details>").format(
-        "" if turn.answer else " open", body
+    is_named = len(lines) == len(_STEPS) or (len(lines) < len(_STEPS) and not turn.answer)
+    return _PANELS.turn(turn, lines, _STEPS if is_named else None)
+
+
+def facts_html(subject: Subject, server: str) -> str:
+    seen, cloud = subject.seen, subject.cloud
+    notes = list(cloud.assumed)
+    if subject.up or cloud.up != subject.as_read.up:
+        chooser = "you" if subject.up else "the model"
+        notes[: not subject.up] = [f"{cloud.up.upper()} is up, as {chooser} chose."]
+    if seen is None:
+        return _PANELS.waiting(subject.problem, server) + _PANELS.read(cloud, notes)
+    counts, numbers, colors = (
+        Counter(p.name for p in seen.parts),
+        Counter(),
+        part_colors(seen.parts),
+    )
+    parts = []
+    for part in seen.parts:
+        numbers[part.name] += 1
+        name = f"{part.name} {numbers[part.name]}" if counts[part.name] > 1 else part.name
+        parts.append((name, colors[part.name], part))
+    size = seen.measurements.size_m or [0]
+    warnings = [note.replace(HOW_TO_GIVE_UNITS, "set the units above") for note in seen.notes]
+    return (
+        _PANELS.name(seen)
+        + _PANELS.measurements(measurement_words(seen.measurements, cloud.upright_size), warnings)
+        + _PANELS.handling(
+            sorted(enumerate(parts), key=lambda each: each[1][2].name),
+            [length_words(grasp.width_m, size) for grasp in seen.grasps],
+            GRASP_COLOR,
+            has_units=any(size),
+        )
+        + _PANELS.read(cloud, notes)
     )
 
 
-def legend(parts: Sequence[Part]) -> Markup:
-    counts = Counter(part.name for part in parts)
-    return _each(
-        '<span class="key"><i style="border-color: rgb{}"></i>{}</span>',
-        (
-            (color, name if counts[name] == 1 else f"{name} \N{MULTIPLICATION SIGN} {counts[name]}")
-            for name, color in part_colors(parts).items()
-        ),
-    )
+def _mentioned(visit: Visit) -> list[int]:
+    """The numbers of the parts that the latest reply speaks of."""
+    parts = visit.subject.seen.parts if visit.subject and visit.subject.seen else []
+    latest = visit.conversations[-1].answered[-1:]
+    return [n for turn in latest for n, part in enumerate(parts) if turn.mentions(part.name)]
 
 
-def caption(view: str, info: ModelInfo) -> Markup:
-    if view == POINTS:
-        return _hint(f"The {info.points:,} points that the model is given.")
-    return _hint(
-        f"{info.groups:,} patches of {info.group_size} points, from the first "
-        f"{info.view_points:,}. Centres are black, and grey points are in no patch."
-    )
-
-
-def facts(conversation: Conversation | None) -> Markup:
-    """What was read and assumed."""
-    if conversation is None:
-        return Markup("<h2>The file</h2>") + _hint("Pick an example, or upload a 3D file.")
-    cloud, upload = conversation.cloud, conversation.upload
-    sides = (float(f"{side:.3g}") for side in cloud.upright_size)
-    size = " \N{MULTIPLICATION SIGN} ".join(f"{side:,g}" for side in sides)
-    lines = [
-        f"{cloud.read:,} {'triangles' if cloud.kind == 'mesh' else 'points'}"
-        + f", {cloud.dropped:,} dropped" * bool(cloud.dropped),
-        f"{size} in the file's units",
-        *([f"{cloud.up.upper()} is up, as you chose."] if conversation.up else []),
-        *([f"{cloud.up.upper()} is up, as the model chose."] if conversation.chosen_up else []),
-        *cloud.assumed,
-    ]
-    return Markup("<h2>{}</h2>{}").format(upload.name, _each("<p>{}</p>", zip(lines)))
-
-
-def candidates(ranked: Sequence[Candidate] | None, tags: Sequence[str] = ()) -> Markup:
-    """None stands for no reply yet."""
-    rows = _each(
-        '<li><span>{0}</span><i><i style="width: {1:.1%}"></i></i><span>{1:.0%}</span></li>',
-        ((candidate.label, candidate.probability) for candidate in ranked or ()),
-    )
-    absent = "They come with the first answer." if ranked is None else "This model ranks none."
-    body = Markup("<ol>{}</ol>").format(rows) if rows else _hint(absent)
-    return Markup("<h2>Candidates</h2>") + body + (_hint(", ".join(tags)) if tags else "")
+def _export(visit: Visit) -> str:
+    """The tab holds it, so that it can still be saved once the demo has gone."""
+    *earlier, current = (conversation.fields() for conversation in visit.conversations)
+    return json.dumps(current | {"earlier": earlier}, indent=2, ensure_ascii=False)

@@ -1,163 +1,152 @@
-"""One visitor's object, and their conversation about it."""
+"""One tab's object and conversations. What takes time runs in the background, and is polled."""
 
-import json
-import re
-import time
-from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
-from dataclasses import asdict, dataclass
-from typing import Any
+import threading
+from collections.abc import Callable, Collection
+from pathlib import Path
+from secrets import token_hex
 
-from ..serve import Candidate, Client, Delta, Handle, Part, Reply
-from ..serve.errors import HandleExpiredError, RequestError, ServerError
-from ..shapes import Upload
-from .backend import Backend
-from .scene import Scene, patches_scene, points_scene
+from ..serve import RequestError
+from ..shapes import UNITS, UP_AXES, Upload
+from .backend import Backend, in_background
+from .conversation import Conversation, Turn
+from .drops import gather, model_names
+from .examples import EXAMPLE_NAMES, EXAMPLE_UNITS, example
+from .subject import OBJECT, VIEWS, Subject
 
-OBJECT, POINTS, PATCHES = VIEWS = "Object", "Points", "Patches"
-_RETRY_TEMPERATURE = 0.7
-
-
-@dataclass
-class Turn:
-    question: str
-    with_reasoning: bool = True
-    sampled: bool = False
-    reasoning: str = ""
-    answer: str = ""
-    #: The whole reply, unless it is still being written or there is a `problem`.
-    reply: Reply | None = None
-    problem: str = ""
-
-    @property
-    def running(self) -> bool:
-        return self.reply is None and not self.problem
-
-    @property
-    def parts(self) -> list[Part]:
-        """Those that the reply speaks of."""
-        text = f"{self.reasoning}\n{self.answer}"
-        found = self.reply.parts if self.reply else []
-        return [p for p in found if re.search(rf"\b{re.escape(p.name)}s?\b", text, re.IGNORECASE)]
-
-    def stop(self) -> None:
-        if self.running:
-            self.problem = "Stopped."
+#: How long a question waits for a file that is being opened, in seconds.
+_BRIEFLY = 3
 
 
-class Conversation:
-    """About one object, standing one way up. Raises `ShapeError` if it cannot be read."""
+class Visit:
+    """Hold `lock` to call any method. A `ValueError` is a sentence for the visitor."""
 
-    def __init__(self, backend: Backend, upload: Upload, up: str | None = None) -> None:
-        self._backend, self.upload, self.up = backend, upload, up
-        self._scenes = {OBJECT: Scene(upload, up)}
-        self._handle: Handle | None = None
-        self.cloud = self._scenes[OBJECT].cloud
-        #: The model's own choice, once it has made one that is not the file's.
-        self.chosen_up: str | None = None
-        self.tags: list[str] = []
-        self.turns: list[Turn] = []
-        #: None until the first reply.
-        self.candidates: list[Candidate] | None = None
+    def __init__(self, backend: Backend, folder: Path) -> None:
+        self._backend, self._folder, self.lock = backend, folder, threading.Condition()
+        self.subject: Subject | None = None
+        #: Changes with the file, and not with its up axis or units.
+        self.identity = ""
+        self.example: str | None = None
+        #: The last is about `subject`.
+        self.conversations: list[Conversation] = []
+        #: The last drop, with any side files since, and the one of its models that was picked.
+        self.files: dict[str, bytes] = {}
+        self.picked = ""
+        #: The name of the file that is being read.
+        self.opening, self._ticket = "", object()
+        self.view, self.notice = OBJECT, ""
 
-    @property
-    def answered(self) -> list[Turn]:
-        return [turn for turn in self.turns if turn.reply]
+    def open_example(self, name: str) -> None:
+        _check(name, EXAMPLE_NAMES)
+        self.abandon()
+        if name != self.example:
+            self.files = {}
+            self._open(name, lambda: example(name), None, EXAMPLE_UNITS, example=name)
 
-    @property
-    def parts(self) -> list[Part]:
-        """Those that the latest reply speaks of."""
-        return [part for turn in self.answered[-1:] for part in turn.parts]
+    def drop(self, files: dict[str, bytes]) -> None:
+        if models := model_names(files):
+            self.files = files
+            return self.pick(models[0])
+        if not self.files:
+            raise RequestError(
+                "There is no 3D file among those. Drop it with them, or before them."
+            )
+        self.files = self.files | files
+        upload, subject = gather(self.files, self.picked), self.subject
+        if not (subject and subject.upload.data is upload.data):
+            return self.pick(self.picked)
+        if upload.side_files == subject.upload.side_files:
+            raise RequestError(f"{upload.name} does not ask for {min(files)}, or has it already.")
+        self._open(upload.name, lambda: upload, subject.up, subject.units, self.identity)
 
-    def scene(self, view: str) -> Scene:
-        if view not in self._scenes:
-            draw = patches_scene if view == PATCHES else points_scene
-            self._scenes[view] = draw(self.upload, self.up or self.chosen_up, self._backend.info)
-        return self._scenes[view]
+    def pick(self, name: str) -> None:
+        files, self.picked = self.files, _check(name, self.files)
+        self._open(name, lambda: gather(files, name), None, None)
 
-    def ask(self, question: str, *, reasoning: bool, sampled: bool = False) -> Generator[None]:
-        """Add a turn in place of any that is running, and yield whenever it has grown."""
-        self.stop()
-        options = {
-            "history": [(turn.question, turn.answer) for turn in self.answered if turn.answer],
-            "reasoning": reasoning,
-            "temperature": _RETRY_TEMPERATURE if sampled else 0.0,
-        }
-        self.turns.append(turn := Turn(question, reasoning, sampled))
-        try:
-            yield
-            while self._backend.loading and turn.running:
-                time.sleep(0.1)
-            if turn.running:
-                yield from self._write(turn, options)
-        except (RequestError, ServerError) as error:
-            turn.problem = str(error)
-        finally:
-            turn.stop()
+    def set_up(self, up: str, units: str) -> None:
+        """An empty choice leaves it to the file or the model."""
+        subject = self._subject()
+        chosen = _check(up, ["", *UP_AXES]) or None, _check(units, ["", *UNITS]) or None
+        if chosen != (subject.up, subject.units):
+            upload = subject.upload
+            self._open(upload.name, lambda: upload, *chosen, self.identity, self.example)
 
-    def retry(self, *, reasoning: bool) -> Generator[None]:
-        """Replace the last turn. Where greedy decoding would only repeat itself, sample."""
-        if self.turns:
-            self.stop()
-            last = self.turns.pop()
-            repeat = last.reply is not None and last.with_reasoning == reasoning
-            yield from self.ask(last.question, reasoning=reasoning, sampled=repeat)
+    def show(self, view: str) -> None:
+        self.view = _check(view, VIEWS)
+
+    def ask(self, question: str, reasoning: bool) -> None:
+        subject = self._subject()
+        if question.strip():
+            self.conversations[-1].ask(subject, Turn(question, reasoning))
+
+    def retry(self, reasoning: bool) -> None:
+        subject = self._subject()
+        self.conversations[-1].retry(subject, reasoning)
 
     def stop(self) -> None:
-        for turn in self.turns:
-            turn.stop()
+        for conversation in self.conversations:
+            conversation.stop()
 
     def clear(self) -> None:
         self.stop()
-        self.turns = []
+        self.conversations = [Conversation(self.subject)] if self.subject else []
 
-    def to_json(self) -> str:
-        turns = [
-            {"question": turn.question, "sampled": turn.sampled}
-            | (
-                asdict(turn.reply)
-                if turn.reply
-                else {"answer": turn.answer, "reasoning": turn.reasoning, "finish_reason": None}
-            )
-            for turn in self.turns
-        ]
-        summary = {key: value for key, value in self.cloud.summary().items() if key != "sampled"}
-        document = {"file": self.upload.name, "object": summary, "turns": turns}
-        return json.dumps(document, indent=2, ensure_ascii=False)
+    def download(self) -> dict[str, str]:
+        subject = self._subject()
+        return {"url": subject.original(), "name": subject.upload.name}
 
-    def _write(self, turn: Turn, options: dict[str, Any]) -> Iterator[None]:
-        with closing(self._stream(self._backend.client, turn.question, options)) as events:
-            for event in events:
-                if not turn.running:
+    def abandon(self) -> None:
+        """Whatever is being opened will not replace the object."""
+        self.opening, self._ticket = "", object()
+
+    def close(self) -> None:
+        self.abandon()
+        self.stop()
+        if self.subject:
+            self.subject.close()
+
+    def _subject(self) -> Subject:
+        if not self.lock.wait_for(lambda: not self.opening, _BRIEFLY):
+            raise RequestError(f"Wait until {self.opening} is open.")
+        if self.subject is None:
+            raise RequestError("Drop a 3D file or pick an example first.")
+        return self.subject
+
+    def _open(
+        self,
+        name: str,
+        upload: Callable[[], Upload],
+        up: str | None,
+        units: str | None,
+        identity: str = "",
+        example: str | None = None,
+    ) -> None:
+        ticket = self._ticket = object()
+        self.opening = name
+
+        def read() -> None:
+            subject, problem = None, ""
+            try:
+                subject = Subject(self._backend, self._folder, upload(), up, units)
+            except (ValueError, OSError) as error:
+                problem = str(error)
+            with self.lock:
+                if ticket is not self._ticket:
+                    return subject.close() if subject else None
+                self.notice, self.opening = problem, ""
+                self.lock.notify_all()
+                if subject is None:
                     return
-                if isinstance(event, Delta):
-                    setattr(turn, event.part, getattr(turn, event.part) + event.text)
-                    yield
-                else:
-                    if event.up not in ("", self.cloud.up, self.chosen_up):
-                        self._scenes = {OBJECT: Scene(self.upload, event.up)}
-                        self.cloud, self.chosen_up = self._scenes[OBJECT].cloud, event.up
-                    turn.reply, self.candidates, self.tags = event, event.candidates, event.tags
+                self.close()
+                self.subject, self.example = subject, example
+                self.identity = identity or token_hex(8)
+                earlier = [each for each in self.conversations if each.turns]
+                self.conversations = [*earlier, Conversation(subject)]
+            subject.observe()
 
-    def _stream(
-        self, client: Client, question: str, options: dict[str, Any]
-    ) -> Generator[Delta | Reply]:
-        """The file travels once, and again only if the server has forgotten it."""
-        if self._handle:
-            with suppress(HandleExpiredError):
-                yield from client.stream(self._handle, question, **options)
-                return
-        self._handle = client.upload(self.upload, up=self.up)
-        yield from client.stream(self._handle, question, **options)
+        in_background(read)
 
 
-@dataclass
-class Visit:
-    conversation: Conversation | None = None
-    view: str = OBJECT
-
-    def begin(self, conversation: Conversation) -> None:
-        """An answer about the last object must not go on under the next one."""
-        if self.conversation:
-            self.conversation.stop()
-        self.conversation = conversation
+def _check(choice: str, choices: Collection[str]) -> str:
+    if choice not in choices:
+        raise RequestError("This page is out of date; reload it.")
+    return choice

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from ..shapes.units import METRES
 
-_HOW = "give --units, or units in a request"
+HOW_TO_GIVE_UNITS = "give --units, or units in a request"
 NO_UNITS = (
-    f"The file has no units, so sizes, volumes and grasps are unknown; {_HOW}: m, cm, mm, in."
+    "The file has no units, so sizes, volumes and grasps are unknown; "
+    f"{HOW_TO_GIVE_UNITS}: m, cm, mm, in."
 )
 #: An object this many times as long or as short as is usual is absurd.
 _ABSURD = 5.0
@@ -32,7 +33,9 @@ def doubt_units(kind: str, length_m: float, metres: float) -> str | None:
     if length_m <= 0 or misfit(length_m) <= math.log(_ABSURD):
         return None
     fit, units = min((misfit(length_m / metres * unit), name) for name, unit in METRES.items())
-    advice = f"try {units}: {_HOW}" if fit <= math.log(2) else "it may be drawn to no scale"
+    advice = (
+        f"try {units}: {HOW_TO_GIVE_UNITS}" if fit <= math.log(2) else "it may be drawn to no scale"
+    )
     if length_m < (usual or 0):
         advice = f"unless it is a toy, {advice}"
     return (

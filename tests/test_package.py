@@ -95,7 +95,7 @@ MAY_IMPORT = {
     "serve": {"model", "kernels", "shapes", "geometry"},
     "jobs": {"serve", "model", "kernels", "shapes", "geometry"},
     "judge": {"train", "serve", "model", "corpus", "kernels", "shapes", "geometry"},
-    "demo": {"serve", "shapes", "kernels"},
+    "demo": {"serve", "shapes", "geometry", "kernels"},
     "cli": set(FOLDERS),
 }
 
