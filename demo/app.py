@@ -11,6 +11,7 @@ import gradio as gr
 from gradio.themes import Default
 
 from ..shapes import MAX_BYTES
+from ..shapes.workers import shared_workers
 from .backend import Backend
 from .markup import TEMPLATES
 from .page import Page
@@ -23,6 +24,7 @@ def serving_page(backend: Backend, port: int) -> Iterator[gr.Blocks]:
     """Serve on loopback while inside. Visitors' files lie in a private folder that then goes."""
     with tempfile.TemporaryDirectory(prefix="shapechat-") as folder:
         os.environ.update(GRADIO_TEMP_DIR=folder, GRADIO_RUN_HISTORY="False")
+        shared_workers().start("shapechat.shapes.load")
         page = Page(backend, Path(folder))
 
         def act(call: dict[str, Any]) -> dict[str, Any]:

@@ -102,7 +102,7 @@ def _write(subject: Subject, turn: Turn, history: list[tuple[str, str]]) -> None
                     if turn.retries:
                         turn.retries.replaced = True
                     subject.accept(event)
-    except (ValueError, ServerError) as error:
+    except (ValueError, OSError, ServerError) as error:
         if turn.running:
             turn.problem = str(error)
     finally:

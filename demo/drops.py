@@ -1,6 +1,5 @@
 """Making objects of the files that a visitor drops, together or one after another."""
 
-import mimetypes
 import posixpath
 from collections.abc import Mapping
 from pathlib import PurePosixPath
@@ -8,9 +7,10 @@ from pathlib import PurePosixPath
 from ..shapes import SUFFIXES, Upload
 from ..shapes.errors import reading
 from ..shapes.readers.references import visit_side_files
+from ..shapes.texture import IMAGE_SUFFIXES
 from ..shapes.upload import relative_name
 
-_SIDE_SUFFIXES = {".mtl", ".bin", ".tga", ".dds", ".ktx2", ".webp"}
+_SIDE_SUFFIXES = {".mtl", ".bin", *IMAGE_SUFFIXES}
 #: Beside another model, these are most often a licence or a list.
 _TEXT_SUFFIXES = {".txt", ".csv"}
 
@@ -19,14 +19,9 @@ def _suffix(name: str) -> str:
     return PurePosixPath(name).suffix.lower()
 
 
-def _is_side_file(name: str) -> bool:
-    kind = mimetypes.types_map.get(_suffix(name), "")
-    return kind.startswith("image/") or _suffix(name) in _SIDE_SUFFIXES
-
-
 def model_names(files: Mapping[str, bytes]) -> list[str]:
     """Those to offer. If none is readable they are the rest, whose refusal then says why."""
-    others = sorted(name for name in files if not _is_side_file(name))
+    others = sorted(name for name in files if _suffix(name) not in _SIDE_SUFFIXES)
     readable = [name for name in others if _suffix(name) in SUFFIXES]
     return [name for name in readable if _suffix(name) not in _TEXT_SUFFIXES] or readable or others
 

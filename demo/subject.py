@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,10 +14,20 @@ from urllib.parse import quote
 
 from PIL import Image
 
-from ..serve import Client, Delta, Handle, HandleExpiredError, Observation, Reply, ServerError
+from ..serve import (
+    BusyError,
+    Client,
+    Delta,
+    Handle,
+    HandleExpiredError,
+    Observation,
+    Reply,
+    ServerError,
+)
 from ..shapes import Cloud, Upload, load_cloud
 from ..shapes.render.views import render_views
 from ..shapes.standing import stood_on
+from ..shapes.workers import shared_workers
 from . import scene
 from .backend import Backend
 
@@ -36,12 +47,13 @@ class Subject:
         #: What was read, before the model stood it up.
         self.as_read = self.cloud
         self.seen: Observation | None = None
-        #: Why nothing is `seen` yet, if something is wrong.
+        #: Why nothing is `seen` yet, if the server has refused it.
         self.problem = ""
         #: The addresses of the views that the model was given.
         self.pictures: list[str] = []
         self._folder = TemporaryDirectory(dir=folder, ignore_cleanup_errors=True)
-        self._drawer, self._handle, self._closed = ThreadPoolExecutor(1), None, False
+        self._drawer, self._closed = ThreadPoolExecutor(1), False
+        self._handle: Handle | None = None
         self._scenes: dict[str, Future[dict[str, Any]]] = {}
         self._observing: Client | None = None
 
@@ -50,21 +62,23 @@ class Subject:
         while not self._closed:
             if self.backend.status().state == "ready":
                 try:
-                    return self._observe()
-                except (ValueError, ServerError) as error:
-                    self.problem = str(error)
+                    with self.backend.client() as self._observing:
+                        return self.accept(self._observing.describe(self._send(self._observing)))
+                except BusyError:
+                    time.sleep(1)
+                except (ValueError, OSError, ServerError) as error:
                     if self._closed or isinstance(error, ValueError) or self.backend.probe():
+                        self.problem = str(error)
                         return
             time.sleep(0.1)
 
     def stream(self, client: Client, question: str, **options: Any) -> Iterator[Delta | Reply]:
         """The file travels once, and again only if the server has forgotten it."""
-        if isinstance(self._handle, Handle):
+        if self._handle:
             with suppress(HandleExpiredError):
                 yield from client.stream(self._handle, question, **options)
                 return
-        self._handle = client.upload(self.upload, up=self.up, units=self.units)
-        yield from client.stream(self._handle, question, **options)
+        yield from client.stream(self._send(client), question, **options)
 
     def accept(self, seen: Observation) -> None:
         """Stand the object as the model did, so that pictures, card and answers agree."""
@@ -96,14 +110,12 @@ class Subject:
 
     def _load(self) -> Cloud:
         count = self.backend.info.points if self.backend.info else _POINTS
-        return load_cloud(self.upload, count, up=self.up, units=self.units, scene=True)
+        loading = partial(load_cloud, self.upload, count, up=self.up, units=self.units, scene=True)
+        return shared_workers().call(self.upload.name, loading)
 
-    def _observe(self) -> None:
-        # Every reply holds the observation, so the shortest will do.
-        with self.backend.client() as self._observing:
-            *_, reply = self.stream(self._observing, "What is this?", max_tokens=1, reasoning=False)
-        assert isinstance(reply, Reply)
-        self.accept(reply)
+    def _send(self, client: Client) -> Handle:
+        self._handle = client.upload(self.upload, up=self.up, units=self.units)
+        return self._handle
 
     def _draw(self, view: str) -> dict[str, Any]:
         seen, cloud, info = self.seen, self.cloud, self.backend.info

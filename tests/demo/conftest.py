@@ -49,7 +49,7 @@ def calls(service, monkeypatch):
     seen, stream = Calls(), service.stream
 
     async def recorded(source, question, options):
-        seen.extend([options] * (options.max_tokens > 1))
+        seen.append(options)
         if question == "Hang":
             seen.freed.wait()
         if question.startswith("Echo"):
@@ -81,7 +81,7 @@ class Server(ExitStack):
         authority.cert_pem.write_to_path(self.trusted)
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
         settings = ServerSettings(
-            grpc_port=free_port(), api_key=KEY, tls_cert=pem, tls_key=pem, drain_seconds=0
+            grpc_port=free_port(), api_key=KEY, tls_cert=pem, tls_key=pem, drain_seconds=1
         )
         self.start = lambda: self.enter_context(serving_in_background(service, settings))
         self.address = self.start().grpc

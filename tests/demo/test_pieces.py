@@ -24,6 +24,8 @@ from shapechat.shapes.frames import TO_Z_UP
 from trimesh.visual import TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
+from ..shapes.every_format import write
+
 
 def drawn(source, parts=(), up=None):
     cloud = load_cloud(source, 256, up=up, scene=True)
@@ -76,7 +78,11 @@ def test_a_slow_file_does_not_replace_a_later_choice(tmp_path, monkeypatch):
 
 
 def test_only_what_a_model_refers_to_is_sent_with_it():
-    files = {"a/m.obj": b"mtllib m.mtl", "a/m.mtl": b"map_Kd t/x.png", "a/t/x.png": b"mine"}
+    files = {
+        "a/m.obj": b"mtllib m.mtl",
+        "a/m.mtl": b"newmtl a\nmap_Kd t/x.png",
+        "a/t/x.png": b"mine",
+    }
     files |= {"a/other/x.png": b"another", "a/holiday.jpg": b"", "a/notes.txt": b"", "m.blend": b""}
     assert model_names(files) == ["a/m.obj"]
     assert gather(files, "a/m.obj").side_files == {"m.mtl": files["a/m.mtl"], "t/x.png": b"mine"}
@@ -102,6 +108,14 @@ def test_the_object_stands_upright_with_its_box_on_it(up):
     np.testing.assert_allclose(drawing.extents, size, atol=0.01)
     pivot = cloud.from_file_frame(np.array(part.joint.origin)) @ TO_Z_UP["y"]
     np.testing.assert_allclose(drawing.graph["part 0"][0][:3, 3], pivot, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["factor.glb", "box.zip", "mesh.ply", "box.las"])
+def test_a_drawing_keeps_the_files_colour(name):
+    cloud = load_cloud(Upload(name, write(name)), 256, scene=True)
+    glb, _ = scene.draw(scene.object_mesh(cloud), cloud)
+    again = load_cloud(Upload("drawn.glb", glb), 256).summary()
+    assert again["mean_color"] == pytest.approx(cloud.summary()["mean_color"], abs=0.02)
 
 
 def test_a_drawer_takes_its_front_and_its_handle_and_nothing_else():

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from shapechat.shapes import SUFFIXES, UP_AXES, Upload, load_cloud, pack
-from shapechat.shapes.render.preview import preview_glb
 
 from .every_format import EVERY_FORMAT, write
 from .samples import ORANGE, SIZE, XYZ, check, load
@@ -72,17 +71,6 @@ def test_bad_arguments_are_named():
         load_cloud(XYZ, 8, up="w")
     with pytest.raises(ValueError, match="count must be"):
         load_cloud(XYZ, 0)
-
-
-@pytest.mark.parametrize("name", ["factor.glb", "box.zip", "plain.stl", "mesh.ply", "box.las"])
-def test_the_preview_is_the_object_upright_in_unit_size(name):
-    preview = load("preview.glb", preview_glb(Upload(name, write(name))))
-    summary, is_cloud = preview.summary(), name == "box.las"
-    upright = 2 * SIZE[[0, 2, 1]] / np.linalg.norm(SIZE)
-    assert summary["size"] == pytest.approx(upright, abs=0.1 if is_cloud else 0.03)
-    assert summary["triangles"] == (8 * 600 if is_cloud else 12)
-    color = np.full(3, 128) if color_of(name) is None else ORANGE
-    assert summary["mean_color"] == pytest.approx(color / 255, abs=0.02)
 
 
 def test_importing_and_packing_load_no_format_library(tmp_path):
