@@ -24,12 +24,13 @@ def state(visit: Visit, backend: Backend) -> dict[str, Any]:
     subject, status, conversations = visit.subject, backend.status(), visit.conversations
     turns, scene = conversations[-1].turns if conversations else [], None
     running, notice, activity = any(turn.running for turn in turns), visit.notice, ""
-    if subject and not (drawing := subject.scene(visit.view)).done():
-        activity = "Drawing"
-    elif subject and drawing.exception():
-        notice = notice or f"{subject.upload.name} cannot be drawn: {drawing.exception()}"
-    elif subject:
-        scene = drawing.result() | {"identity": visit.identity, "boxed": _mentioned(visit)}
+    if subject:
+        if not (drawing := subject.scene(visit.view)).done():
+            activity = "Drawing"
+        elif error := drawing.exception():
+            notice = notice or f"{subject.upload.name} cannot be drawn: {error}"
+        else:
+            scene = drawing.result() | {"identity": visit.identity, "boxed": _mentioned(visit)}
     activity = f"Reading {visit.opening}" if visit.opening else activity
     looking = bool(subject and not subject.seen and not subject.problem)
     log = [

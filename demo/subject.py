@@ -123,7 +123,8 @@ class Subject:
             mesh = scene.patches_mesh(cloud, info)
         else:
             mesh = scene.object_mesh(cloud) if view == OBJECT else scene.points_mesh(cloud)
-        glb, motions = scene.draw(mesh, cloud, *((seen.parts, seen.grasps) if seen else ()))
+        parts, grasps = (seen.parts, seen.grasps) if seen else ([], [])
+        glb, motions = scene.draw(mesh, cloud, parts, grasps)
         return {"url": self._published(glb, "glb"), "motions": motions}
 
     def _published(self, data: bytes, suffix: str) -> str:

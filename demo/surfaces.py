@@ -47,7 +47,7 @@ class Surfaces:
     def of(self, faces: np.ndarray) -> Iterator[trimesh.Trimesh]:
         look_of = self._look_of[self._mesh.material[faces]]
         for number in np.unique(look_of):
-            is_textured, material = self._looks[number]["width"] > 0, self._materials[number]
+            is_textured, material = bool(self._looks["width"][number]), self._materials[number]
             yield self._surface(faces[look_of == number], is_textured, material)
 
     def _surface(self, faces: np.ndarray, is_textured: bool, look: PBRMaterial) -> trimesh.Trimesh:

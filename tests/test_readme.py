@@ -4,9 +4,11 @@ import json
 import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
 import trimesh
+from huggingface_hub import cached_assets_path
 from shapechat.cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -15,7 +17,8 @@ README = (ROOT / "README.md").read_text()
 
 def test_the_examples_work(meshes, running, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", tmp_path / "cache")
+    moved = partial(cached_assets_path, assets_dir=tmp_path / "cache")
+    monkeypatch.setattr("shapechat.jobs.library.cached_assets_path", moved)
     shutil.copytree(meshes, "assets")
     # glTF has Y up.
     turn = trimesh.transformations.rotation_matrix(-1.5708, [1, 0, 0])
@@ -28,6 +31,7 @@ def test_the_examples_work(meshes, running, tmp_path, monkeypatch, capsys):
         printed[command[0]] = capsys.readouterr().out
     assert "chair" in printed["ask"] and "sit" in printed["ask"].lower()
     assert printed["search"].splitlines()[0].endswith("chair.ply")
+    assert "chair.ply" in Path(printed["gallery"].strip()).read_text()
     captions = [json.loads(line) for line in Path("captions.jsonl").read_text().splitlines()]
     assert {line["file"] for line in captions if line["answer"]} == {
         p.name for p in meshes.iterdir()
