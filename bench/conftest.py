@@ -9,7 +9,7 @@ import torch
 
 from .clouds import source
 
-LIBRARIES = {"fpsample", "numba", "numpy", "pykdtree", "scipy", "triton", "torch"}
+LIBRARIES = {"flashlib", "fpsample", "numba", "numpy", "pykdtree", "scipy", "triton", "torch"}
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -1,6 +1,7 @@
 """The engine and the trainer at 8B size, on random weights: `python -m bench.full_size`.
 
-It needs no network, and 20 GB of scratch space. It has run only with --small, on a CPU.
+It needs no network, and 20 GB of scratch space. Speculation is off: random weights repeat
+themselves, which would flatter it.
 """
 
 import argparse
@@ -9,8 +10,9 @@ import gc
 import json
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +31,8 @@ from shapechat.train.memory import estimate_bytes
 from shapechat.train.recipe import read_recipe
 from shapechat.train.run import run_recipe
 from tokenizers import ByteLevelBPETokenizer
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from .baselines import Generate
 
@@ -40,7 +44,13 @@ SMALL_DECODER = {
     "num_hidden_layers": 2,
 }
 SMALL_TOWER = {"points": 256, "groups": 16, "width": 32, "depth": 1, "projector_widths": [32]}
-TOKENS, CLIENTS = 64, 16
+TOKENS, CLIENTS, ROUNDS = 128, 32, 3
+ATTENTION = {
+    "default attention": nullcontext,
+    "without cuDNN": lambda: sdpa_kernel(
+        [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION]
+    ),
+}
 GPU = torch.cuda.is_available()
 
 
@@ -57,9 +67,24 @@ def write_model(folder, text, tower):
     new_model(str(folder / "decoder"), tower).save_pretrained(folder / "model")
 
 
-def engine(model, clouds, name):
-    """The first cloud warms it up, the second is asked alone, and the rest together."""
+def rounds(clouds):
+    """Batches of clouds that are each asked about once. The first warms up, and is not counted."""
+    singles = [clouds[index : index + 1] for index in range(1 + ROUNDS)]
+    return [*singles, clouds[-2 * CLIENTS : -CLIENTS], clouds[-CLIENTS:]]
 
+
+def summary(results):
+    """The best for each number of clients, from (clients, tokens/s, first token's seconds)."""
+    return {
+        f"{clients} at once": {
+            "tokens/s": max(rate for count, rate, _ in results[1:] if count == clients),
+            "first token s": min(first for count, _, first in results[1:] if count == clients),
+        }
+        for clients in (1, CLIENTS)
+    }
+
+
+def engine(model, clouds, name):
     async def ask(service, cloud):
         started, first = time.perf_counter(), None
         async for event in service.stream(cloud, "What?", Options(max_tokens=TOKENS)):  # noqa: B007
@@ -67,43 +92,59 @@ def engine(model, clouds, name):
         return first, len(event.token_ids)
 
     async def run(service):
-        figures = {}
-        for group in clouds[:1], clouds[1:2], clouds[2:]:
+        results = []
+        for group in rounds(clouds):
             started = time.perf_counter()
             firsts, tokens = zip(
                 *await asyncio.gather(*(ask(service, c) for c in group)), strict=True
             )
             rate = sum(tokens) / (time.perf_counter() - started)
-            figures[len(group)] = {"tokens/s": rate, "first token s": np.median(firsts)}
-        return figures
+            results.append((len(group), rate, np.median(firsts)))
+        return summary(results)
 
-    with closing(ChatService(model, engine=name, dtype="bfloat16")) as service:
-        return asyncio.run(run(service))
+    settings = {"drafts": False} if name == "local" else {}
+    with closing(ChatService(model, engine=name, dtype="bfloat16", settings=settings)) as service:
+        held = torch.cuda.memory_allocated() / 2**30 if GPU else None
+        return asyncio.run(run(service)) | {"idle GiB": held}
 
 
 def baseline(model, clouds):
     peer, figures = Generate(model, torch.bfloat16), {}
-    for group in clouds[:1], clouds[1:2], clouds[2:]:
-        requests = [(cloud, "What?", []) for cloud in group]
-        first = len(group) / peer.run(requests, len(group), 1)["objects/s"]
-        rate = peer.run(requests, len(group), TOKENS)["tokens/s"]
-        figures[len(group)] = {"tokens/s": rate, "first token s": first}
+    peer.model.tower.bfloat16()
+    for name, attention in ATTENTION.items():
+        results = []
+        for group in rounds(clouds)[::2]:
+            requests = [(cloud, "What?", []) for cloud in group]
+            with attention():
+                rate = peer.run(requests, len(group), TOKENS)["tokens/s"]
+                first = len(group) / peer.run(requests, len(group), 1)["objects/s"]
+            results.append((len(group), rate, first))
+        figures[name] = summary(results)
     return figures
 
 
-def trainer(folder, items, text, tower):
-    """Two steps of the paper's stage 2 with LoRA, which is also the backward pass in bfloat16."""
+def trainer(folder, items, text, tower, batch):
+    """The paper's stage 2 with LoRA. The first step warms up, and the second is timed."""
     (corpus := folder / "tuning").mkdir()
     write_split(corpus, "train", items)
     record = Record("What?", Steps(*["It has parts. " * 7] * 3), "It is a thing. " * 6)
     append_records(corpus, "train-0000", (CorpusRecord(o.id, "whole", record) for o in items))
     paper = read_recipe("paper-llm-lora")
-    stage = replace(paper.stages[-1], epochs=0, steps=2, batch=CLIENTS)
+    stage = replace(paper.stages[-1], epochs=0, steps=2, batch=batch)
     recipe = replace(paper, stages=[stage], start=str(folder / "model"), decoder=None, encoder=None)
-    started = time.perf_counter()
-    run_recipe(recipe, folder, folder / "run")
+    ends = []
+
+    def note_end(*_):
+        if GPU:
+            torch.cuda.synchronize()
+        ends.append(time.perf_counter())
+
+    with register_optimizer_step_post_hook(note_end):
+        run_recipe(recipe, folder, folder / "run")
     return {
-        "seconds, with loading and saving": time.perf_counter() - started,
+        "samples": batch,
+        "micro-batch": stage.micro_batch,
+        "step s": ends[1] - ends[0],
         "losses": json.loads((folder / f"run/{stage.name}.losses.json").read_text()),
         "estimated GiB": estimate_bytes(text, tower, recipe, stage, 1) / 2**30,
     }
@@ -113,29 +154,33 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="only to check that this script runs")
     parser.add_argument("--engine", choices=["local", "vllm"], default="local")
+    parser.add_argument("--out", type=Path, help="a JSON file for the figures")
     arguments = parser.parse_args()
     sizes = SMALL_DECODER if arguments.small else LLAMA_8B
     text = transformers.LlamaConfig(**sizes, eos_token_id=0)
-    tower, items = TowerConfig(**SMALL_TOWER if arguments.small else {}), generate(CLIENTS + 2)
+    tower = TowerConfig(**SMALL_TOWER if arguments.small else {})
+    items = generate(2 * CLIENTS + ROUNDS + 1)
     clouds = [item.points for item in items]
-    versions = {"torch": torch.__version__, "transformers": transformers.__version__}
-    print(json.dumps({"gpu": torch.cuda.get_device_name() if GPU else None} | versions))
+    report = {"gpu": torch.cuda.get_device_name() if GPU else None, "new tokens": TOKENS}
+    report["libraries"] = {name: version(name) for name in ("torch", "transformers", "triton")}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_model(folder, text, tower)
         steps = {
             arguments.engine: lambda: engine(folder / "model", clouds, arguments.engine),
             "generate": lambda: baseline(folder / "model", clouds),
-            "stage 2": lambda: trainer(folder, items, text, tower),
+            "stage 2": lambda: trainer(folder, items, text, tower, CLIENTS),
         }
         for name, step in steps.items():
             gc.collect()
             if GPU:
                 torch.cuda.empty_cache()
                 torch.cuda.reset_peak_memory_stats()
-            figures = {name: step()}
-            peak = torch.cuda.max_memory_allocated() / 2**30 if GPU else None
-            print(json.dumps(figures | {"peak GiB": peak}), flush=True)
+            report[name] = step()
+            report[name]["peak GiB"] = torch.cuda.max_memory_allocated() / 2**30 if GPU else None
+            print(name, json.dumps(report[name]), flush=True)
+            if arguments.out:
+                arguments.out.write_text(json.dumps(report, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """Ours and other libraries, each loaded as a function of (points, count or queries, setting).
 
 Samplers and CPU searches return indices, and GPU searches return centred neighbourhoods. Loading
-an absent library skips its benchmark. The GPU entries have not run on a GPU.
+an absent library skips its benchmark.
 """
+
+from functools import cache
 
 import torch
 from pytest import importorskip
@@ -26,9 +28,15 @@ def _quickfps():
 def _torch_fps():
     run = importorskip("torch_fps").farthest_point_sampling
 
+    @cache
+    def settings(shape, device):
+        """Its quickest form: no checks, and nothing to work out first."""
+        valid = torch.ones(shape, dtype=torch.bool, device=device)
+        start = valid.new_zeros(shape[0], dtype=torch.long)
+        return {"valid_mask": valid, "start_idx": start, "validate": False, "assume_finite": True}
+
     def sample(points, count, _):
-        valid = points.new_ones(points.shape[:2], dtype=torch.bool)
-        return run(points, valid, count, random_start=False, validate=False, assume_finite=True)
+        return run(points, k=count, **settings(points.shape[:2], points.device))
 
     return sample
 
@@ -58,6 +66,11 @@ def _matrix_product():
         return distances.topk(K, largest=False, sorted=False).indices
 
     return search
+
+
+def _flashlib():
+    run = importorskip("flashlib").flash_knn
+    return lambda points, queries, _: run(queries, points, K, return_distances=False)
 
 
 def _torch_cluster():
@@ -90,9 +103,13 @@ def _gathering(load):
 
 def _our_patches():
     """The second half of `group`, with the input check and the transposition of the first."""
-    from shapechat.kernels.gpu.launch import _planes, _search
+    from shapechat.kernels.gpu.launch import _new_fault, _planes, _search
 
-    return lambda points, queries, _: _search(_planes(points, None), queries, K, None, points)[1]
+    def patches(points, queries, _):
+        fault = _new_fault(points)
+        return _search(_planes(points, None, fault), queries, K, fault, points)[1]
+
+    return patches
 
 
 def _our_sampler():
@@ -102,6 +119,10 @@ def _our_sampler():
 def _heights(size):
     """Tree heights on both sides of the best one."""
     return range(1, 6) if size < 5000 else range(3, 8) if size < 100_000 else range(7, 12)
+
+
+def _gpu_heights(size):
+    return (2, 4, 6) if size < 100_000 else (6, 8, 10)
 
 
 def _leaves(size):
@@ -125,12 +146,13 @@ def contenders(device, operation, size):
         ("cuda", "FPS"): {
             OURS: (_our_sampler, plain),
             "torch-fps": (_torch_fps, plain),
-            "torch-quickfps": (_quickfps, _heights(size)),
+            "torch-quickfps": (_quickfps, _gpu_heights(size)),
             "pointnet2": (_pointnet2, plain),
         },
         ("cuda", "kNN"): {
             OURS: (_our_patches, plain),
             "matmul+topk": (_gathering(_matrix_product), plain),
+            "flashlib": (_gathering(_flashlib), plain),
             "torch-cluster": (_gathering(_torch_cluster), plain),
         },
     }[device, operation]

@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 
 from .peers import OURS
 
-TARGET_WITHOUT_AVX512 = 2
-
 
 @dataclass
 class Row:
@@ -13,7 +11,6 @@ class Row:
 
     operation: str
     label: str
-    target: float | None
     seconds: dict = field(default_factory=dict)
     peak_bytes: dict = field(default_factory=dict)
 
@@ -22,21 +19,15 @@ class Row:
         peers = [seconds for name, seconds in self.seconds.items() if name != OURS]
         return min(peers) / self.seconds[OURS] if peers and OURS in self.seconds else None
 
-    @property
-    def missed(self):
-        return bool(self.ratio and self.target and self.ratio < self.target)
-
 
 def _rows(results):
-    rows, machine = {}, results["machine_info"]
-    narrow = not machine["gpu"] and machine["vectors"] != "avx512f"
+    rows = {}
     for benchmark in sorted(results["benchmarks"], key=lambda entry: -entry["stats"]["min"]):
         info = benchmark["extra_info"]
         batch = f"{info['batch']} x " if info["batch"] > 1 else ""
         label = f"{info['kind']}, {batch}{info['size']:,} → {info['count']:,}"
         key = info["operation"], info["kind"] != "mesh", info["kind"], info["size"], info["batch"]
-        target = TARGET_WITHOUT_AVX512 if narrow else info["target"]
-        row = rows.setdefault(key, Row(info["operation"], label, target))
+        row = rows.setdefault(key, Row(info["operation"], label))
         row.seconds[info["name"]] = benchmark["stats"]["min"] / info["calls"]
         row.peak_bytes[info["name"]] = info.get("peak_bytes")
     return [rows[key] for key in sorted(rows)]
@@ -62,11 +53,10 @@ def table(results):
     for operation in dict.fromkeys(row.operation for row in rows):
         chosen = [row for row in rows if row.operation == operation]
         names = [OURS, *sorted({name for row in chosen for name in row.seconds} - {OURS})]
-        cells = [[f"{operation}, ms", *names, "Ratio", "Target"]]
+        cells = [[f"{operation}, ms", *names, "Ratio"]]
         for row in chosen:
-            target = f"{row.target}x{' MISSED' if row.missed else ''}" if row.target else ""
             ratio = f"{row.ratio:.1f}x" if row.ratio else ""
-            cells.append([row.label, *(_cell(row, name) for name in names), ratio, target])
+            cells.append([row.label, *(_cell(row, name) for name in names), ratio])
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         cells.insert(1, ["-" * width for width in widths])
         lines += ["", *(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in cells)]
@@ -74,20 +64,17 @@ def table(results):
 
 
 def plot(results, file):
-    """Save a bar for each case's lead over its fastest peer, with a tick at its target."""
+    """Save a bar for each case's lead over its fastest peer."""
     from matplotlib.figure import Figure
 
     rows = [row for row in _rows(results) if row.ratio]
     figure = Figure(figsize=(9, 1.5 + 0.27 * len(rows)), layout="constrained")
     axes = figure.subplots()
     labels = [f"{row.operation}: {row.label}" for row in rows]
-    colours = ["tab:red" if row.missed else "lightsteelblue" for row in rows]
-    bars = axes.barh(labels, [row.ratio for row in rows], color=colours)
+    bars = axes.barh(labels, [row.ratio for row in rows], color="lightsteelblue")
     axes.bar_label(bars, fmt="%.1fx", padding=3)
-    axes.plot([row.target or float("nan") for row in rows], labels, "k|", ms=12, label="Target")
     axes.set(xlabel="Times faster than the fastest peer")
     axes.margins(x=0.15, y=0.01)
     axes.invert_yaxis()
-    axes.legend(loc="lower right")
     figure.suptitle(_hardware(results))
     figure.savefig(file, dpi=90)

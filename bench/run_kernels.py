@@ -1,6 +1,6 @@
 """Benchmark the kernels on the device at hand, print the table, and save its JSON and a plot.
 
-python -m bench.run_kernels [--out PREFIX] [pytest's options, such as -k "not 1000000"]
+python -m bench.run_kernels [--of encoders] [--out PREFIX] [pytest's, such as -k "not 1000000"]
 """
 
 import argparse
@@ -18,12 +18,12 @@ from .test_kernels import DEVICE
 HERE = Path(__file__).parent
 
 
-def measure(options):
+def measure(subject, options):
     """Return pytest's exit status and its results, less the raw rounds and local names."""
     one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
     with tempfile.TemporaryDirectory() as folder:
         raw = Path(folder, "raw.json")
-        command = [sys.executable, "-m", "pytest", "-q", "--tb=short", HERE / "test_kernels.py"]
+        command = [sys.executable, "-m", "pytest", "-q", "--tb=short", HERE / f"test_{subject}.py"]
         command += ["--benchmark-quiet", f"--benchmark-json={raw}", *options]
         status = subprocess.run(command, env=os.environ | one_thread).returncode
         if not raw.exists() or not raw.stat().st_size:
@@ -37,9 +37,11 @@ def measure(options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--out", type=Path, default=HERE / "results" / f"kernels-{DEVICE}")
+    parser.add_argument("--out", type=Path)
+    parser.add_argument("--of", choices=["kernels", "encoders"], default="kernels")
     arguments, options = parser.parse_known_args()
-    status, results = measure(options)
+    arguments.out = arguments.out or HERE / "results" / f"{arguments.of}-{DEVICE}"
+    status, results = measure(arguments.of, options)
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
     Path(f"{arguments.out}.json").write_text(json.dumps(results) + "\n")
     print(report.table(results))

@@ -1,42 +1,73 @@
-"""The full-size towers on random weights, with our grouping and with the peers'."""
+"""The full-size towers on random weights, beside the same layers on the peers' grouping.
 
+`python -m bench.run_kernels --of encoders` runs this.
+"""
+
+import copy
+from contextlib import nullcontext
+
+import numpy as np
 import pytest
 import torch
 from shapechat.model import encoder
 from shapechat.model.config import TowerConfig
-from shapechat.model.modeling import pick_device
 from shapechat.model.tower import PointTower
 
-from .baselines import grouping
+from .baselines import loop_sample, peer_grouping
 from .clouds import cloud
+from .peers import OURS, contenders
+from .test_kernels import DEVICE, clock
 
 TOWERS = {
     "PointLLM": TowerConfig(encoder="pointbert", points=8192, width=384, depth=12, heads=6),
     "ShapeLLM": TowerConfig(origin_skip=1e-3),
 }
+#: Part, type and batch.
+CASES = [("Grouping", "float32", 1), ("Cloud to prefix", "float32", 1)]
+if DEVICE == "cuda":
+    CASES += [("Cloud to prefix", "bfloat16", batch) for batch in (1, 32, 256)]
+PEERS = ["torch-fps", "pointnet2"] if DEVICE == "cuda" else ["torch"]
 
 
 @pytest.fixture(scope="module", params=TOWERS)
-def tower(request):
-    with pick_device():
-        return PointTower(TOWERS[request.param], 4096).eval()
+def named_tower(request):
+    with torch.device(DEVICE):
+        return request.param, PointTower(TOWERS[request.param], 4096).eval()
 
 
-@pytest.mark.parametrize("ours", [True, False], ids=["shapechat", "torch"])
-@pytest.mark.parametrize("part", ["grouping", "cloud to prefix"])
-@pytest.mark.parametrize("batch", [1, 32] if torch.cuda.is_available() else [1])
-def test_tower(benchmark, tower, part, ours, batch):
-    config, device = tower.encoder.config, pick_device()
-    xyz = torch.from_numpy(cloud("mesh", config.points, 0))
-    xyz = (xyz - xyz.mean(0)) / (xyz - xyz.mean(0)).norm(dim=1).max()
-    points = torch.cat([xyz, torch.rand_like(xyz)], dim=1).repeat(batch, 1, 1).to(device)
+def grouping(name):
+    if name == OURS:
+        return nullcontext()
+    if name == "torch":
+        return peer_grouping(loop_sample)
+    sample = contenders(DEVICE, "FPS", 0)[name][0]()
+    return peer_grouping(lambda xyz, count: sample(xyz, count, None))
 
-    @torch.inference_mode()
+
+@pytest.mark.benchmark(timer=clock, disable_gc=True)
+@pytest.mark.parametrize("name", [OURS, *PEERS])
+@pytest.mark.parametrize(("part", "dtype", "batch"), CASES)
+@torch.inference_mode()
+def test_tower(benchmark, named_tower, part, dtype, batch, name):
+    kind, tower = f"{named_tower[0]}, {dtype}", copy.deepcopy(named_tower[1])
+    config = tower.config
+    xyz = torch.from_numpy(np.stack([cloud("mesh", config.points, seed) for seed in range(batch)]))
+    xyz = xyz - xyz.mean(1, keepdim=True)
+    xyz = xyz / xyz.norm(dim=2, keepdim=True).amax(1, keepdim=True)
+    points = torch.cat([xyz, torch.rand_like(xyz)], dim=2).to(DEVICE)
+    if name == OURS:
+        tower.speed_up(getattr(torch, dtype))
+    else:
+        tower.to(getattr(torch, dtype))
+
     def run():
-        found = encoder.find_patches(points, config)[0] if part == "grouping" else tower(points)
-        return found.cpu()
+        if part == "Grouping":
+            return encoder.find_patches(points, config)[0]
+        return tower(points) if name == OURS else tower.projector(tower.encoder(points))
 
-    benchmark.group = f"{config.encoder}: {part}, batch {batch}"
-    with grouping(ours):
-        found = benchmark.pedantic(run, rounds=20 if part == "grouping" else 3, warmup_rounds=1)
-    assert found.shape[1] == (config.groups if part == "grouping" else config.prefix_length)
+    rounds = 20 if part == "Grouping" or (DEVICE, batch) == ("cuda", 1) else 3
+    with grouping(name):
+        found = benchmark.pedantic(run, rounds=rounds, warmup_rounds=1)
+    case = {"operation": part, "kind": kind, "batch": batch, "name": name, "calls": 1}
+    benchmark.extra_info.update(case, size=config.points, count=config.groups)
+    assert found.shape[1] == (config.groups if part == "Grouping" else config.prefix_length)

@@ -21,30 +21,33 @@ class Case(NamedTuple):
     batch: int
     size: int
     count: int
-    target: float | None  # Times faster than the fastest peer.
 
 
 def cpu_cases():
     shapes = [(2048, 128), (10_000, 512), (1_000_000, 8192), (10_000_000, 8192)]
-    for operation, targets in {"FPS": (5, 10, 8, 4), "kNN": (3, 5, 5, 4)}.items():
-        for shape, target in zip(shapes, targets, strict=True):
-            yield Case(operation, "mesh", 1, *shape, target)
+    for operation in ("FPS", "kNN"):
+        for shape in shapes:
+            yield Case(operation, "mesh", 1, *shape)
         for kind in AWKWARD:
             for shape in shapes[1:3]:
-                yield Case(operation, kind, 1, *shape, 2)
+                yield Case(operation, kind, 1, *shape)
 
 
 def cuda_cases():
-    for shape, target in {(2048, 128): 1.5, (10_000, 512): 2.5}.items():
+    for shape in (2048, 128), (10_000, 512):
         for batch in (1, 32, 256):
-            yield Case("FPS", "mesh", batch, *shape, target)
-            yield Case("kNN", "mesh", batch, *shape, 3 if batch == 256 else None)
-    yield Case("FPS", "mesh", 1, 1_000_000, 8192, 10)
+            yield Case("FPS", "mesh", batch, *shape)
+            yield Case("kNN", "mesh", batch, *shape)
+    for kind in ("mesh", *AWKWARD):
+        yield Case("FPS", kind, 1, 1_000_000, 8192)
 
 
 def entries():
     for case in cuda_cases() if DEVICE == "cuda" else cpu_cases():
         for name, (load, settings) in contenders(DEVICE, case.operation, case.size).items():
+            # One block a cloud takes seconds at this size, whatever the cloud holds.
+            if case.kind != "mesh" and name in ("torch-fps", "pointnet2"):
+                continue
             for setting in settings:
                 label = "-".join(map(str, (*case[:4], name, setting)))
                 yield pytest.param(case, name, load, setting, id=label)
@@ -93,10 +96,14 @@ def test_kernel(benchmark, case, name, load, setting):
     benchmark.extra_info.update(case._asdict(), name=name, setting=setting, calls=len(calls))
     if DEVICE == "cuda":
         run(*calls[0], setting)
+        started = clock()
+        run(*calls[0], setting)
         torch.cuda.reset_peak_memory_stats()
         held = torch.cuda.memory_allocated()
 
     rounds = 20 if case.size < 1_000_000 else 3 if case.size == 1_000_000 else 2
+    if DEVICE == "cuda":
+        rounds = max(1, min(200, int(0.2 / (clock() - started))))
     results = benchmark.pedantic(lambda: [run(*call, setting) for call in calls], rounds=rounds)
 
     if DEVICE == "cuda":

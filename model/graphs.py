@@ -1,4 +1,7 @@
-"""CUDA graphs: a function of many small kernels, recorded once and replayed in one launch."""
+"""CUDA graphs: a function of many small kernels, recorded once and replayed in one launch.
+
+This module has not run on a GPU.
+"""
 
 import threading
 from collections.abc import Callable

@@ -10,11 +10,11 @@ import torch
 import triton
 from torch import Tensor
 
-from ..checks import can_wait, check_coordinates, present
+from ..checks import bad_coordinates, can_wait, present
 from . import fps as triton_fps
 from . import knn as triton_knn
 from . import scan as triton_scan
-from .primitives import CLOSED, FAR
+from .primitives import CLOSED, FAR, to_planes
 
 # A fused multiply-add rounds differently, and would change near ties between devices.
 OPTIONS = {"enable_fp_fusion": False}
@@ -22,7 +22,7 @@ MOST_IN_REGISTERS = 10_240  # 40 rows of 256 threads, at four registers a point.
 MOST_TILES = 512
 CHUNK = 1024
 _ROUNDS_BETWEEN_LOOKS = 16
-_QUERIES_PER_PROGRAM = 4
+_QUERIES_PER_PROGRAM = 2
 
 
 def launch(kernel: Any, programs: int, warps: int, *arguments: Any, **constants: Any) -> None:
@@ -31,10 +31,41 @@ def launch(kernel: Any, programs: int, warps: int, *arguments: Any, **constants:
         kernel[(programs,)](*arguments, **constants, num_warps=warps, **OPTIONS)
 
 
-def _planes(points: Tensor, lengths: Tensor | None) -> Tensor:
-    """The checked coordinates as [B, 3, N]."""
-    check_coordinates(points, lengths)
-    return points[..., :3].transpose(1, 2).contiguous()
+def _new_fault(points: Tensor) -> Tensor:
+    """A flag for bad coordinates. Kernels write it in the host's memory, which saves a copy.
+
+    A CUDA graph gets one that is never read, so that it needs no kernels of its own.
+    """
+    if not can_wait(points):
+        return points.new_empty(1, dtype=torch.int32)
+    return torch.zeros(1, dtype=torch.int32, device="cpu", pin_memory=points.is_cuda)
+
+
+def _check(fault: Tensor, points: Tensor) -> None:
+    if fault.is_cuda:
+        return
+    if points.is_cuda:
+        torch.accelerator.current_stream(points.get_device()).synchronize()
+    if fault.item():
+        raise bad_coordinates()
+
+
+def _warps(size: int) -> int:
+    return 1 if size <= 512 else 4 if size <= 4096 else 8
+
+
+def _lanes(size: int) -> int:
+    return 128 if size <= 4096 else 256
+
+
+def _planes(points: Tensor, lengths: Tensor | None, fault: Tensor) -> Tensor:
+    """The coordinates as [B, 3, N]. In memory, each row goes on with the search's padding."""
+    (batch, size, channels), block = points.shape, 512
+    stride = size + -size % (triton_knn.ROWS.value * _lanes(size))
+    planes = points.new_empty(batch, 3, stride)
+    job = (points.contiguous(), lengths, planes, fault, size, stride)
+    launch(to_planes, batch * stride // block, 4, *job, CHANNELS=channels, BLOCK=block)
+    return planes[..., :size]
 
 
 def _deal(rows: Tensor, tiles: int, slots: int, padding: int) -> Tensor:
@@ -64,33 +95,49 @@ def _sample_scan(
     for round_ in range(1, count):
         nominate = (dealt, gaps, *ballot, slots, count)
         launch(triton_scan.nominate, batch * tiles, 4, *nominate, TILES=tiles, CHUNK=CHUNK)
-        elect = (planes, gaps, samples, *ballot, size, slots, count)
+        elect = (planes, gaps, samples, *ballot, planes.stride(1), slots, count)
         launch(triton_scan.elect, batch, 8 if tiles > 64 else 1, *elect, TILES=tiles)
         look = round_ % _ROUNDS_BETWEEN_LOOKS == 0 and can_wait(progress)
         if look and progress[:, 1].min() == count:
             break
 
 
+def _sample_in_registers(
+    cloud: Tensor, size: int, channels: int, job: tuple[Any, ...], count: int, start: int
+) -> None:
+    warps = _warps(size)
+    width = 32 * warps
+    rows = -(-size // (4 * width)) * 4  # Rounded up, so that few variants are compiled.
+    launch(
+        triton_fps.sample_in_registers,
+        *(len(cloud), warps, cloud, *job, size, cloud.stride(1), count, start),
+        CHANNELS=channels,
+        ROWS=rows,
+        WIDTH=width,
+    )
+
+
 def _sample(
-    planes: Tensor, count: int, lengths: Tensor | None, start: int
+    planes: Tensor, count: int, lengths: Tensor | None, start: int, fault: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The samples' indices and their coordinates."""
     batch, _, size = planes.shape
     samples = planes.new_empty(batch, count, dtype=torch.int64)
     centres = planes.new_empty(batch, count, 3)
     if size > MOST_IN_REGISTERS:
+        _check(fault, planes)  # Bad coordinates could take a round for each sample.
         _sample_scan(planes, lengths, start, samples, centres)
     else:
-        warps = 1 if size <= 512 else 4 if size <= 4096 else 8
-        width = 32 * warps
-        rows = 4 * triton.cdiv(size, 4 * width)  # Rounded up, so that few variants are compiled.
-        job = (planes, lengths, samples, centres, size, count, start)
-        launch(triton_fps.sample_in_registers, batch, warps, *job, ROWS=rows, WIDTH=width)
+        _sample_in_registers(planes, size, 0, (lengths, samples, centres, None), count, start)
     return samples, centres
 
 
 def _search(
-    planes: Tensor, queries: Tensor, k: int, lengths: Tensor | None, points: Tensor | None = None
+    planes: Tensor,
+    queries: Tensor,
+    k: int,
+    fault: Tensor,
+    points: Tensor | None = None,
 ) -> tuple[Tensor, Any]:
     """The neighbours' indices and, given the `points` to copy from, their centred patches."""
     (batch, _, size), count = planes.shape, queries.shape[1]
@@ -102,31 +149,42 @@ def _search(
             triton_knn.search,
             batch * triton.cdiv(count, _QUERIES_PER_PROGRAM),
             1,  # One warp reduces by shuffles alone, with no barrier.
-            *(planes, lengths, queries, neighbours, points, patches, size, count, k, done),
+            *(planes, queries, neighbours, points, patches, fault),
+            *(size, planes.stride(1), count, k, done),
             CHANNELS=channels,
             QUERIES=_QUERIES_PER_PROGRAM,
-            LANES=64 if size <= 512 else 128 if size <= 4096 else 256,
+            LANES=_lanes(size),
             PAGED=done > 0,
         )
+    _check(fault, planes)
     return neighbours, patches
 
 
 def sample(points: Tensor, count: int, lengths: Tensor | None, start: int) -> Tensor:
     """See `reference.sample`."""
-    return _sample(_planes(points, lengths), count, lengths, start)[0]
+    (batch, size, channels), fault = points.shape, _new_fault(points)
+    if size > MOST_IN_REGISTERS or channels > 4:
+        samples, _ = _sample(_planes(points, lengths, fault), count, lengths, start, fault)
+    else:  # One launch, since a small cloud takes no longer than that.
+        samples = points.new_empty((batch, count), dtype=torch.int64)
+        job = (lengths, samples, None, fault)
+        _sample_in_registers(points.contiguous(), size, channels, job, count, start)
+    _check(fault, points)
+    return samples
 
 
 def search(points: Tensor, queries: Tensor, k: int, lengths: Tensor | None) -> Tensor:
     """See `reference.search`."""
-    check_coordinates(queries)
-    return _search(_planes(points, lengths), queries[..., :3].contiguous(), k, lengths)[0]
+    fault, queries = _new_fault(points), queries[..., :3].contiguous()
+    return _search(_planes(points, lengths, fault), queries, k, fault)[0]
 
 
 def group(
     points: Tensor, count: int, k: int, lengths: Tensor | None, start: int
 ) -> tuple[Tensor, ...]:
     """See `reference.group`."""
-    planes = _planes(points, lengths)
-    samples, centres = _sample(planes, count, lengths, start)
-    neighbours, patches = _search(planes, centres, k, lengths, points.contiguous())
+    fault, points = _new_fault(points), points.contiguous()
+    planes = _planes(points, lengths, fault)
+    samples, centres = _sample(planes, count, lengths, start, fault)
+    neighbours, patches = _search(planes, centres, k, fault, points)
     return centres, patches, samples, neighbours

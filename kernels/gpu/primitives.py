@@ -12,6 +12,9 @@ Loops over run-time bounds use `while`, since `range` fails on them in Triton 3.
 import triton
 import triton.language as tl
 
+from ..checks import COORDINATE_LIMIT
+
+_LIMIT = tl.constexpr(COORDINATE_LIMIT)
 FAR = tl.constexpr(0x7FFFFFFF)  # Above the bits of every distance, and above every index.
 CLOSED = tl.constexpr(-1)  # The gap of a point that cannot be chosen.
 
@@ -30,6 +33,40 @@ def load_points(planes: tl.tensor, size: tl.tensor, index: tl.tensor, mask: tl.t
     """The (x, y, z) at `index`, or zeros where `mask` is false."""
     at = planes + index
     return tl.load(at, mask, 0.0), tl.load(at + size, mask, 0.0), tl.load(at + 2 * size, mask, 0.0)
+
+
+@triton.jit
+def flag_faults(rows: tl.tuple, fault: tl.tensor) -> None:
+    """Set `fault`, unless it is None, if any of a tuple of (x, y, z) cannot be measured."""
+    if fault is not None:
+        fine = tl.full(rows[0][0].shape, True, tl.int1)
+        for row in tl.static_range(len(rows)):
+            for axis in tl.static_range(3):
+                fine &= tl.abs(rows[row][axis]) <= _LIMIT
+        tl.store(fault + tl.zeros(fine.shape, tl.int32), 1, ~fine)
+
+
+@triton.jit(do_not_specialize=["size"])
+def to_planes(
+    points: tl.tensor,
+    lengths: tl.tensor,
+    planes: tl.tensor,
+    fault: tl.tensor,
+    size: tl.tensor,
+    stride: tl.tensor,
+    CHANNELS: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    """Check [B, size, CHANNELS] points, and copy them to [B, 3, stride], padded with infinity."""
+    blocks = stride // BLOCK
+    cloud = (tl.program_id(0) // blocks).to(tl.int64)
+    index = tl.program_id(0) % blocks * BLOCK + tl.arange(0, BLOCK)
+    present = index < cloud_length(lengths, cloud, size)
+    point = load_points(points, 1, (cloud * size + index) * CHANNELS, present)
+    flag_faults((point,), fault)
+    for axis in tl.static_range(3):
+        padded = tl.where(present, point[axis], float("inf"))
+        tl.store(planes + (3 * cloud + axis) * stride + index, padded)
 
 
 @triton.jit

@@ -68,7 +68,7 @@ def nominate(
         tl.store(bounds + program, tl.max(tl.maximum(best, runner_up), 0))
 
 
-@triton.jit(do_not_specialize=["size", "slots", "count"])
+@triton.jit(do_not_specialize=["slots", "count"])
 def elect(
     planes: tl.tensor,
     gaps: tl.tensor,
@@ -77,7 +77,7 @@ def elect(
     progress: tl.tensor,
     nominees: tl.tensor,
     bounds: tl.tensor,
-    size: tl.tensor,
+    stride: tl.tensor,
     slots: tl.tensor,
     count: tl.tensor,
     TILES: tl.constexpr,
@@ -86,19 +86,19 @@ def elect(
     cloud = tl.program_id(0).to(tl.int64)
     filled = tl.load(progress + 2 * cloud + 1)
     if filled < count:
-        planes += cloud * 3 * size
+        planes += cloud * 3 * stride
         gaps += cloud * TILES * slots
         samples += cloud * count
         centres += cloud * count * 3
         bound = tl.maximum(tl.max(tl.load(bounds + cloud * TILES + tl.arange(0, TILES)), 0), 0)
         keys = tl.load(nominees + cloud * TILES * NOMINEES + tl.arange(0, TILES * NOMINEES))
         gap, order = (keys >> 32).to(tl.int32), keys.to(tl.int32)
-        points = load_points(planes, size, order ^ FAR, gap >= 0)
+        points = load_points(planes, stride, order ^ FAR, gap >= 0)
 
         step, top = filled, tl.max(keys, 0)
         while (step < count) & (top > bound):
             chosen = top.to(tl.int32) ^ FAR
-            point = record_sample(planes, size, chosen, samples, centres, step)
+            point = record_sample(planes, stride, chosen, samples, centres, step)
             tl.store(gaps + chosen % TILES * slots + chosen // TILES, CLOSED)
             gap = tl.minimum(gap, distance_bits(points, point))
             gap = tl.where(order == top.to(tl.int32), CLOSED, gap)

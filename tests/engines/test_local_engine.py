@@ -145,7 +145,9 @@ def step_error(decoder, dtype, device, lengths):
     config = decoder.config
     inputs = [torch.randn(sum(parts), config.hidden_size, device=device) for parts in lengths]
     expected = [decoder.to(device)(inputs_embeds=rows[None]).logits[0] for rows in inputs]
-    step, found = choose_step(decoder.to(dtype)), []
+    for parameter in decoder.parameters():  # The rotary frequencies stay in float32.
+        parameter.data = parameter.data.to(dtype)
+    step, found = choose_step(decoder), []
     size = config.hidden_size // config.num_attention_heads
     shape = config.num_hidden_layers, 2, config.num_key_value_heads
     caches = [rows.new_full((*shape, len(rows), size), torch.nan, dtype=dtype) for rows in inputs]
@@ -259,6 +261,8 @@ def test_only_the_copies_used_last_are_kept(tiny_model, tmp_path, monkeypatch):
     monkeypatch.setattr("shapechat.model.export._CACHE_BYTES", 2)
     copies = {}
     for name in "abcad":
-        copies[name] = cached_copy(tiny_model, "test", name, lambda out: (out / "x").write_text("x"))
+        copies[name] = cached_copy(
+            tiny_model, "test", name, lambda out: (out / "x").write_text("x")
+        )
         time.sleep(0.02)
     assert [name for name, path in copies.items() if path.exists()] == ["a", "c", "d"]

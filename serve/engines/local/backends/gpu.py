@@ -17,10 +17,12 @@ from .interface import Chunk, take_weights
 #: A longer step keeps the GPU busy while Python launches its kernels.
 _MOST_GRAPHED_ROWS = 128
 _GATE_BLOCK = 1024
+#: Attention's sizes, which fit the 99 KiB of shared memory that a consumer GPU gives a block.
+_KEY_BYTES, _LONG_TILE, _WARPS, _STAGES = 2**14, 64, 4, 3
 
 
 class GpuBackend:
-    """See `Backend`. Its kernels also run on a CPU, in Triton's interpreter."""
+    """See `Backend`. Its kernels have run in Triton's interpreter, and never on a GPU."""
 
     def __init__(self, decoder: Any) -> None:
         config, self._device = decoder.config, decoder.device
@@ -90,23 +92,19 @@ class GpuBackend:
         rotate: Any = gpu_kernels.rotate_and_cache[(rows, cdiv(qkv.shape[1], 16))]
         rotate(qkv, turns, places, layer, **sizes, BLOCK=16)
         out, tile_rows = qkv.new_empty(rows, self._heads, size), self._tile_rows(rows)
-        # As many keys at once as shared memory holds on every GPU.
-        keys = min(max(KEY_BYTES // (sizes["PADDED"] * qkv.element_size()), 16), 128)
+        keys = min(max(_KEY_BYTES // (sizes["PADDED"] * qkv.element_size()), 16), 128)
         attend: Any = gpu_kernels.attend[(self._key_heads * len(tiles),)]
         attend(
             *(qkv, places, tiles, out, layer, scale or size**-0.5, window),
             **sizes,
             ROWS=tile_rows,
             KEYS=keys,
-            num_warps=WARPS[rows > _MOST_GRAPHED_ROWS],
-            num_stages=STAGES,
+            num_warps=_WARPS,
+            num_stages=_STAGES if qkv.element_size() == 2 else 1,
         )
         return out
 
     def _tile_rows(self, rows: int) -> int:
         """Pairs of a token and a query head that one program attends for."""
         least = next_power_of_2(self._heads // self._key_heads)
-        return max(least, 16 if rows <= _MOST_GRAPHED_ROWS else LONG_TILE)
-
-
-KEY_BYTES, WARPS, STAGES, LONG_TILE = 2**14, (4, 4), 3, 64
+        return max(least, 16 if rows <= _MOST_GRAPHED_ROWS else _LONG_TILE)
