@@ -24,7 +24,8 @@ from ..upload import Upload, relative_name
 Source: TypeAlias = str | os.PathLike[str] | Upload | Any
 _Find: TypeAlias = Callable[[Path, str], Path | None]
 
-_IMAGES = IMAGE_SUFFIXES + USD_SUFFIXES
+#: Models share these, so they often lie in a neighbouring folder.
+_SHARED = IMAGE_SUFFIXES + USD_SUFFIXES
 _MAPPABLE = {".ply", ".las"}  # whose readers use only what bytes and mmap have in common
 _WORTH_MAPPING = 8_000_000
 _USUAL_FOLDERS = ("", "textures", "../textures", "../materials/textures")
@@ -113,7 +114,7 @@ def find_side_file(folder: Path, name: str) -> Path | None:
     A model may come from a stranger, and what it names is sent to the server. An absolute path is
     the author's own, so only its last part is of use. A link may lead no further than its name.
     """
-    climbs = 1 if PureWindowsPath(name).suffix.lower() in _IMAGES else 0
+    climbs = 1 if PureWindowsPath(name).suffix.lower() in _SHARED else 0
     usual = [f"{place}/{base_name(name)}".lstrip("/") for place in _USUAL_FOLDERS]
     for candidate in (name, *usual):
         steps = candidate.split("/")
@@ -129,7 +130,7 @@ def find_side_file(folder: Path, name: str) -> Path | None:
 
 def _stays_near(path: Path, folder: Path, climbs: bool) -> bool:
     target, home = path.resolve(), folder.resolve()
-    may_climb = climbs and target.suffix.lower() in _IMAGES
+    may_climb = climbs and target.suffix.lower() in _SHARED
     return target.is_relative_to(home.parent if may_climb else home)
 
 

@@ -1,12 +1,14 @@
 """One reader for each format. A reader, and so its library, loads on first use."""
 
 import threading
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from dataclasses import replace
 from importlib import import_module
 
 from ..errors import Unreadable
 from ..geometry import Mesh, Points
 from ..limits import MAX_BYTES, MAX_FILES, check
-from ..upload import Upload
+from ..upload import Upload, as_text
 from .advice import WITHOUT, advice
 from .visibility import drop_invisible
 
@@ -43,6 +45,8 @@ READERS = {
     ".zip": "archive",
 }
 SUFFIXES = frozenset(READERS) | {".pt"}
+#: Their text forms, if Windows has saved them as UTF-16, are turned back first.
+_READ_AS_BYTES = (".ply", ".pcd", ".fbx", ".step", ".stp")
 # Two threads that enter one library by different submodules can each find it half imported.
 _importing = threading.Lock()
 
@@ -62,6 +66,8 @@ def read(upload: Upload) -> Mesh | Points:
         raise Unreadable("a .pt file is a pickle and is read only from a local path; send .npy")
     if upload.data[:100].startswith(b"version https://git-lfs"):
         raise Unreadable("it is a Git LFS pointer; run git lfs pull to fetch the file itself")
+    if upload.suffix in _READ_AS_BYTES and upload.data[:2] in (BOM_UTF16_LE, BOM_UTF16_BE):
+        upload = replace(upload, data=as_text(upload.data).encode())
     try:
         with _importing:
             reader = import_module(f".{READERS[upload.suffix]}", __name__)

@@ -81,7 +81,10 @@ class Material:
         factors = [self._factor(layer).astype(np.float32) for layer in layers]
         if not self.linear and factors[1].any() and not self.base.texture:
             factors[0] *= self.base.color is not None
-        if factors[2].max() <= _DIELECTRIC or (factors[0].max() >= _DARK and not self.base.texture):
+        # One grey all over, beside a painted texture, is a highlight and no sign of metal.
+        is_even = self.base.texture and not layers[2].texture and np.ptp(factors[2]) < _DIELECTRIC
+        is_covered = factors[0].max() >= _DARK and not self.base.texture
+        if factors[2].max() <= _DIELECTRIC or is_covered or is_even:
             factors[2] *= 0
         drawn = [m for m, f in zip(layers, factors, strict=True) if m.texture and f.any()]
         carrier = next(iter(drawn), self.base if self.base.texture else mask)
@@ -129,9 +132,8 @@ def _brightest(rgb: np.ndarray) -> np.ndarray:
 
 def _shade(base: np.ndarray, emissive: np.ndarray, reflected: np.ndarray) -> np.ndarray:
     """Under even white light. What is too bright to show keeps its hue."""
-    metal = (1 - _brightest(base) / _DARK).clip(0, 1) * (
-        _brightest(reflected) / _DIELECTRIC - 2
-    ).clip(0, 1)
+    bare = ((_DARK - _brightest(base)) / (_DARK - _DIELECTRIC)).clip(0, 1)
+    metal = bare * (_brightest(reflected) / _DIELECTRIC - 2).clip(0, 1)
     light = base + emissive + metal * reflected
     return light / np.maximum(_brightest(light), 1)
 

@@ -1,6 +1,7 @@
 """STEP. Open CASCADE cuts its surfaces into triangles, and hands them over as a GLB."""
 
 import re
+import threading
 
 import cascadio
 import numpy as np
@@ -15,6 +16,8 @@ _NAMED = {b"INCH": 0.0254, b"FOOT": 0.3048, b"MILLIMET": 1e-3, b"CENTIMET": 1e-2
 # By their full names and their short ones.
 _OUTSIDE_PART = re.compile(rb"(?i)DOCUMENT_FILE|DCMFL|PRODUCT_DEFINITION_WITH_ASSOCIATED_DOC|PDWAD")
 _DOCUMENTS = re.compile(_OUTSIDE_PART.pattern + rb"|APPLIED_DOCUMENT_REFERENCE|APDCRF")
+# The library keeps its settings in globals.
+_converting = threading.Lock()
 
 
 def read(upload: Upload) -> Mesh:
@@ -26,9 +29,10 @@ def read(upload: Upload) -> Mesh:
     # The library would open the files that these name. It skips what it does not know.
     has_outside_parts = _OUTSIDE_PART.search(data) is not None
     data = _DOCUMENTS.sub(b"UNREAD", data)
-    glb = cascadio.load(
-        data, tol_linear=0.02, tol_relative=True, tol_angular=0.3, use_parallel=False
-    )
+    with _converting:
+        glb = cascadio.load(
+            data, tol_linear=0.02, tol_relative=True, tol_angular=0.3, use_parallel=False
+        )
     mesh = read_gltf(Upload("step.glb", glb)) if glb else None
     if not isinstance(mesh, Mesh) or not mesh.primitives:
         if has_outside_parts:

@@ -5,6 +5,8 @@ import socket
 import pytest
 from shapechat.cli.main import main
 
+from ..shapes.cad_samples import step
+
 
 @pytest.fixture
 def run(capsys):
@@ -31,6 +33,13 @@ def test_ask_prints_json(ask):
     assert reply.keys() >= {"answer", "reasoning", "parts"}
     assert (len(reply["token_ids"]), reply["finish_reason"]) == (8, "length")
     assert {candidate["label"] for candidate in reply["candidates"]} == {"mug", "cat"}
+
+
+def test_a_file_that_crashes_its_library_gives_ask_one_sentence(ask, tmp_path):
+    # Open CASCADE follows a null pointer at a corner that is no point.
+    (tmp_path / "a.step").write_bytes(step().replace(b"#1011=CARTESIAN_POINT", b"#1011=NOTHING"))
+    status, out, err = ask(file=tmp_path / "a.step")
+    assert (status, out, err) == (1, "", "Cannot read a.step: it crashed its reader.\n")
 
 
 def test_ask_keeps_reasoning_out_of_standard_output(ask):

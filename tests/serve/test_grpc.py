@@ -220,6 +220,7 @@ def test_side_files_travel_with_the_model(local, tmp_path):
 def test_every_ordinary_file_reads_through_the_client_as_from_its_path(local, tiny_model, data):
     tower = ShapeChatModel.from_pretrained(tiny_model).tower.requires_grad_(False)
     paths = [*(data / "files").iterdir(), *(data / "files/public").iterdir()]
+    paths += [path for path in data.glob("files/reported/*/*") if path.suffix != ".gltf"]
     paths = [path for path in paths if path.suffix in SUFFIXES]
     assert len(paths) > 30
     for path in paths:

@@ -86,6 +86,12 @@ def test_black_plastic_and_a_missing_emissive_texture_stay_black():
     check(load("a.obj", obj("mtllib a.mtl\nusemtl a\n"), library), TALL, np.zeros(3))
 
 
+def test_an_even_highlight_leaves_a_textures_black_alone():
+    model = textured_box(png([[0, 0, 0]]))
+    model.material().update(glossy(diffuseFactor=[1] * 4, diffuseTexture=IMAGE))
+    check(load("a.glb", model.glb()), TALL, np.zeros(3))
+
+
 def test_gltf_points_take_their_material():
     model = Gltf(XYZ, None, ORANGE)
     model.primitive["mode"] = 0

@@ -79,6 +79,12 @@ def test_text_in_other_encodings(name, encoding):
     assert load(name, data.decode().encode(encoding)).summary() == load(name, data).summary()
 
 
+@pytest.mark.parametrize("name", ["text_mesh.ply", "text.pcd", "text.fbx", "box.step", "box.dae"])
+def test_more_text_with_a_utf_16_mark(name):
+    data = write(name)
+    assert load(name, data.decode().encode("utf-16")).summary() == load(name, data).summary()
+
+
 @pytest.mark.parametrize("count", [3, 1500])
 def test_an_stl_of_many_solids(count):
     facet = "solid vertex\nfacet normal 1.#QNAN 0 0\nouter loop\n{}endloop\nendfacet\nendsolid\n"

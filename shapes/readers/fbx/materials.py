@@ -92,8 +92,7 @@ class Materials:
         return found
 
     def _texture(self, file: Any) -> Texture | None:
-        if not (path := _path(file)):
-            return None
+        path = _path(file) or f"#{file.element_id}"
         self._absolute[path] = file.absolute_filename
         if path not in self._embedded and (data := file.content):
             self._embedded[path] = data
