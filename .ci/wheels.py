@@ -9,6 +9,7 @@ import argparse
 import json
 import subprocess
 import sys
+import tempfile
 import tomllib
 from itertools import product
 from pathlib import Path
@@ -44,7 +45,9 @@ def resolve(requirements: list[str], python: str, system: str) -> str | None:
     command = [sys.executable, "-c", _PIP, json.dumps(markers), "install", "--dry-run", "--quiet"]
     command += ["--ignore-installed", "--only-binary=:all:", f"--python-version={python}"]
     command += [*(f"--platform={tag}" for tag in tags), *requirements]
-    done = subprocess.run(command, capture_output=True, text=True)
+    # Older pips ask for a target even in a dry run.
+    with tempfile.TemporaryDirectory() as target:
+        done = subprocess.run([*command, f"--target={target}"], capture_output=True, text=True)
     errors = done.stderr[max(done.stderr.find("ERROR"), 0) :].strip()
     return errors if done.returncode else None
 
