@@ -23,6 +23,11 @@ def without_remark(text: str) -> str:
     return _REMARK.sub("", text).strip()
 
 
+def spaced(name: str) -> str:
+    """One spelling for a material's name, whatever blanks lie between its words."""
+    return " ".join(name.split())
+
+
 def libraries(obj: bytes) -> list[str]:
     """An `mtllib` line holds one name with spaces in it, or several names."""
     lines = map(without_remark, re.findall(r"mtllib[ \t]+(.+)", as_text(obj)))
@@ -36,7 +41,7 @@ def definitions(mtl: bytes) -> dict[str, dict[str, str]]:
     statements: dict[str, str] = {}
     for keyword, rest in re.findall(r"(?m)^[ \t]*(\w+)[ \t]+(.*)", as_text(mtl)):
         if keyword.lower() == "newmtl":
-            statements = found[rest.strip()] = {}
+            statements = found[spaced(rest)] = {}
         elif rest := without_remark(rest):
             statements.setdefault(keyword.lower(), rest)
     return found

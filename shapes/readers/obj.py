@@ -22,7 +22,10 @@ _MALFORMED = "a face is malformed or refers to a vertex that is not in the file"
 
 class _Lines:
     def __init__(self, data: bytes) -> None:
-        text = "\n" + as_text(data).replace("\\\n", " ").replace("\t", " ")
+        text = "\n" + as_text(data).replace("\t", " ")
+        if "\\\n" in text:
+            # A remark that ends with a Windows folder does not run on.
+            text = re.sub(r"(\n *#.*)\\(?=\n)", r"\1", text).replace("\\\n", " ")
         self.text = re.sub(rb"\n +", b"\n", text.encode())[1:] + b"\n"
         self._codes = np.frombuffer(self.text, np.uint8)
         self._ends = np.flatnonzero(self._codes == ord("\n")) + 1
@@ -82,7 +85,7 @@ def read(upload: Upload) -> Mesh | Points:
 
     uses = lines.find("usemtl")
     names = lines.rest("usemtl", uses).decode().split("\n")[:-1]
-    materials, numbers = _materials(upload, [name.strip() for name in names], notes)
+    materials, numbers = _materials(upload, list(map(mtl.spaced, names)), notes)
     material = np.array([-1, *numbers])[np.searchsorted(uses, face_lines)][polygon]
     primitives = []
     for rows in groups(material * 2 + mapped):

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import Unreadable
 from ..limits import MAX_MIXED_FACES, MAX_POINTS, check, check_present
-from ..upload import as_text
+from ..upload import as_text, with_decimal_points
 from .columns import fields
 from .numbers import parse, spans, words_per_line
 
@@ -81,7 +81,10 @@ def read_elements(data: bytes) -> dict[str, Element]:
 
 def _parse_header(text: str) -> tuple[list[_Table], bool]:
     lines = [words for line in text.split("\n") if (words := line.split())]
-    order: Any = _ORDERS[next(words[1] for words in lines if words[0] == "format")]
+    formats = (_ORDERS.get(words[1]) for words in lines if words[0] == "format")
+    order: Any = next(formats, None)
+    if order is None:
+        raise Unreadable("its header has no format line that says ascii or binary")
 
     def kind(name: str) -> np.dtype:
         found = np.dtype(_OLD_NAMES.get(name, name))
@@ -162,6 +165,8 @@ def _row_starts(data: bytes, at: int, table: _Table) -> np.ndarray:
 def _read_text(lines: list[bytes], table: _Table) -> Element:
     check_present(table.rows, len(lines), table.noun)
     text = b"".join(lines).rstrip() + b"\n"
+    if b"," in text:
+        text = with_decimal_points(text.decode()).encode()
     counts = words_per_line(text)
     # Floats keep every digit: surveys are often written in full under `property float`.
     values, limits = parse(text, counts.sum()), np.cumsum(counts)

@@ -16,6 +16,8 @@ _FAINTEST = 0.05
 _GREATEST_LOGIT = 50
 _RECORD = np.dtype([("xyz", "<f4", 3), ("scale", "<f4", 3), ("rgba", "u1", 4), ("turn", "u1", 4)])
 _CHUNK = 256
+#: The web viewers that define two of the layouts keep a camera's axes, in which Y points down.
+_VIEWERS_UP = "-y"
 _SPZ_HEADER = struct.Struct("<4s2I4B")
 _SPZ_COLOR_SCALE = 0.15
 
@@ -30,7 +32,7 @@ def read(upload: Upload) -> Points:
     if not (records["scale"] >= 0).mean() > 0.9:
         raise Unreadable("its records are not those of Gaussian splats")
     *rgb, alpha = records["rgba"].T
-    return from_splats(list(records["xyz"].T), rgb, alpha / np.float32(255))
+    return from_splats(list(records["xyz"].T), rgb, alpha / np.float32(255), _VIEWERS_UP)
 
 
 def base_color(harmonic: np.ndarray) -> np.ndarray:
@@ -49,10 +51,13 @@ def stored_opacity(column: np.ndarray) -> np.ndarray:
 
 
 def from_splats(
-    xyz: Sequence[np.ndarray], rgb: Sequence[np.ndarray] | None, opacity: np.ndarray | None
+    xyz: Sequence[np.ndarray],
+    rgb: Sequence[np.ndarray] | None,
+    opacity: np.ndarray | None,
+    up: str = "z",
 ) -> Points:
     points = Points(
-        xyz, rgb, notes=["It holds Gaussian splats, whose centres are taken as points."]
+        xyz, rgb, notes=["It holds Gaussian splats, whose centres are taken as points."], up=up
     )
     if opacity is not None:
         points.drop(~(opacity > _FAINTEST), "nearly transparent splat")
@@ -79,7 +84,7 @@ def from_chunks(vertex: Mapping[str, np.ndarray], chunk: Mapping[str, np.ndarray
         unpack("packed_position", *each) for each in (("x", 21, 11), ("y", 11, 10), ("z", 0, 11))
     ]
     *rgb, alpha = (unpack("packed_color", name, 24 - 8 * n, 8) for n, name in enumerate("rgba"))
-    return from_splats(xyz, [channel.clip(0, 1) for channel in rgb], alpha)
+    return from_splats(xyz, [channel.clip(0, 1) for channel in rgb], alpha, _VIEWERS_UP)
 
 
 def _read_spz(data: bytes) -> Points:
@@ -98,6 +103,6 @@ def _read_spz(data: bytes) -> Points:
     fixed, alpha, colors = np.split(body, [9 * count, 10 * count])
     whole = np.pad(fixed.reshape(-1, 3), [(0, 0), (1, 0)]).view("<i4").reshape(-1, 3) >> 8
     rgb = base_color((colors.reshape(-1, 3) / np.float32(255) - 0.5) / _SPZ_COLOR_SCALE)
-    points = from_splats(list(whole.T), list(rgb.T), alpha / np.float32(255))
-    points.scale, points.up = np.full(3, 0.5**fraction), "y"
+    points = from_splats(list(whole.T), list(rgb.T), alpha / np.float32(255), "y")
+    points.scale = np.full(3, 0.5**fraction)
     return points

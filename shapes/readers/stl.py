@@ -13,6 +13,7 @@ from .numbers import parse
 
 _HEADER = 84
 _RECORD = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+_VERTEX = re.compile(r"vertex\s+((?:[-+.,\d][^\sv]*|nan|inf)\s+\S+\s+\S+)")
 #: Some exporters make a solid of every face. Beyond this many, they are not kept apart.
 _MOST_SOLIDS = 1000
 
@@ -45,7 +46,10 @@ def _solids(text: str) -> list[np.ndarray]:
     pieces = text.split("endsolid") if text.count("endsolid") <= _MOST_SOLIDS else [text]
     solids = []
     for piece in pieces:
-        if vertices := re.findall(r"vertex\s+([-+.,\d][^\sv]*\s+\S+\s+\S+|nan\s+\S+\s+\S+)", piece):
+        if vertices := _VERTEX.findall(piece):
+            # One corner more or less would shift every later triangle.
+            if piece.count("endfacet") not in (0, len(vertices) / 3):
+                raise Unreadable("one of its facets does not have three corners")
             numbers = with_decimal_points(" ".join(vertices))
             solids.append(parse(numbers.encode(), 3 * len(vertices)))
     return solids

@@ -37,6 +37,7 @@ def _box_ply(**options):
     return ply(columns(BOX.vertices, np.tile(ORANGE, (8, 1))), BOX.faces, **options)
 
 
+_Y_DOWN = XYZ[:, [0, 2, 1]] * [1, -1, 1]
 _MATERIAL = {"box.mtl": "newmtl paint\nmap_Kd skin.png\n", "skin.png": png([ORANGE])}
 _WRITERS = {
     "factor.glb": lambda: Gltf(color=ORANGE).glb(),
@@ -55,9 +56,9 @@ _WRITERS = {
     "box.zae": lambda: zipped(
         {"a.dae": "", "b.dae": dae(), "manifest.xml": "<dae_root>./b.dae#all</dae_root>"}
     ),
-    "box.splat": splat,
+    "box.splat": lambda: splat(_Y_DOWN),
     "box.spz": lambda: spz(XYZ[:, [0, 2, 1]] * [1, 1, -1]),
-    "splats.ply": lambda: compressed_ply(XYZ, RGB, SOLID),
+    "splats.ply": lambda: compressed_ply(_Y_DOWN, RGB, SOLID),
     "box.gltf": lambda: Gltf(color=ORANGE).gltf(),
     "plain.obj": obj,
     "box.zip": lambda: zipped({"box.obj": obj("mtllib box.mtl\nusemtl paint\n")} | _MATERIAL),

@@ -112,6 +112,13 @@ def test_helpers_are_left_out(helper, note):
     noted(cloud, note)
 
 
+def test_a_node_that_is_partly_visible_is_kept():
+    model = Fbx()
+    model.box(scale=0.5)
+    model.box(Visibility=0.5)
+    check(load("a.fbx", model.binary()), TALL)
+
+
 def test_a_hidden_parent_hides_its_children():
     model = fbx_box()
     model.box(scale=5, parent=model.model("group", subtype="Null", Visibility=0.0))

@@ -25,7 +25,7 @@ def test_every_suffix_has_a_sample():
 @pytest.mark.parametrize("name", EVERY_FORMAT)
 def test_one_box_gives_one_cloud_in_every_format(name):
     cloud = load(name, write(name))
-    check(cloud, SIZE[[0, 2, 1]] if cloud.up == "y" else SIZE, color_of(name))
+    check(cloud, SIZE[[0, 2, 1]] if "y" in cloud.up else SIZE, color_of(name))
     xyz = cloud.points[:, :3]
     assert cloud.points.dtype == np.float32 and cloud.points.shape == (2048, 6)
     assert np.abs(xyz.mean(axis=0)).max() < 1e-5
@@ -46,6 +46,11 @@ def test_a_path_its_upload_and_a_renamed_copy_agree_exactly(name, tmp_path, monk
         assert np.array_equal(first.points, other.points)
         assert first.summary() == other.summary()
     assert not np.array_equal(first.points, load_cloud(path, 512, seed=1).points)
+
+
+@pytest.mark.parametrize("name", ["box.splat", "splats.ply"])
+def test_a_web_viewers_splats_have_y_down(name):
+    assert load(name, write(name)).up == "-y"
 
 
 def test_threads_agree_with_one_another():

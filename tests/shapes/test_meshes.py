@@ -62,6 +62,7 @@ def test_obj_vertex_colours(scale):
         ("/1 ", "/1 \\\n"),
         ("/1", ""),
         ("0.", "0,"),
+        ("mtllib", "# from C:\\models\\\nmtllib"),
     ],
 )
 def test_obj_spellings(change):
@@ -90,6 +91,35 @@ def test_an_stl_of_many_solids(count):
     facet = "solid vertex\nfacet normal 1.#QNAN 0 0\nouter loop\n{}endloop\nendfacet\nendsolid\n"
     text = "".join(facet.format(rows(SQUARE[:3] + n, prefix="vertex ")) for n in range(count))
     assert load("a.stl", text).read == count
+
+
+@pytest.mark.parametrize("blank", ["\t", "  ", "\N{NO-BREAK SPACE}"])
+@pytest.mark.parametrize("used", [" ", "\t"])
+def test_blanks_in_a_materials_name(blank, used):
+    library = rows([ORANGE / 255], prefix=f"newmtl red{blank}paint\nKd ").encode()
+    check(load("a.obj", obj(PAINTED.replace("red ", f"red{used}")), {"box.mtl": library}), TALL)
+
+
+@pytest.mark.parametrize("name", ["text_mesh.ply", "box.off", "plain_text.stl"])
+def test_decimal_commas(name):
+    data = write(name)
+    assert load(name, data.replace(b"0.", b"0,")).summary() == load(name, data).summary()
+
+
+def test_a_ply_format_that_does_not_exist():
+    refused("a.ply", write("text_mesh.ply").replace(b"ascii", b"text"), "no format line")
+
+
+def test_one_stl_facet_does_not_shift_the_others():
+    def text(facets):
+        loops = (
+            f"facet\nouter loop\n{rows(f, prefix='vertex ')}endloop\nendfacet\n" for f in facets
+        )
+        return f"solid\n{''.join(loops)}endsolid\n"
+
+    refused("a.stl", text([SQUARE, SQUARE + 1, SQUARE + 2]), "three corners")
+    cloud = load("a.stl", text([[[np.inf, 0, 0], *SQUARE[:2]], *BOX.triangles]))
+    assert cloud.summary()["size"] == pytest.approx(BOX.extents)
 
 
 def test_obj_materials_from_two_libraries_with_options_and_spaces():

@@ -18,7 +18,7 @@ from ..clouds import Patch, merge
 from ..materials import Material
 from ..numbers import spans
 from ..polygons import groups, triangulate
-from ..visibility import left_out, mend_inverted_opacity
+from ..visibility import FAINTEST, left_out, mend_inverted_opacity
 from .binding import each, floats, integers, matrix, open_scene, own
 from .materials import Materials
 
@@ -70,7 +70,8 @@ def _shown(scene: Any, notes: list[str]) -> list[Any]:
         above = parent and reasons.get(parent.element_id)
         if above and (above != "hidden" or node.props.find_int("Visibility Inheritance", 1)):
             reasons[node.element_id] = above
-        elif not node.visible:
+        # It is a fraction, or in old files a percentage, which ufbx takes for a whole number.
+        elif not (node.visible or node.props.find_real("Visibility", 0.0) > FAINTEST):
             reasons[node.element_id] = "hidden"
         elif _COLLIDER.match(node.name):
             reasons[node.element_id] = "collision"
