@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from ..common.atomic import new_folder
 from ..shapes import ShapeError
+from ..shapes.workers import shared_workers
 from .objects import CorpusError, CorpusObject
 from .shape_file import ShapeFile
 from .shards import write_split
@@ -62,7 +63,7 @@ def build_corpus(
             ShapeFile.sample,
             count=points,
             seed=seed,
-            corpus=draft if views else None,
+            corpus=draft.absolute() if views else None,
             side=view_size,
         )
         signatures = _sample_all(dataset.files, spool := Path(scratch), read, skipped)
@@ -90,17 +91,18 @@ def _sample_all(
     """Leave each readable object in `spool` under its number, and give its signature."""
 
     def sample(number: int) -> np.ndarray | str:
-        file = files[number]
+        # A worker may have started in another folder.
+        file = replace(files[number], path=files[number].path.absolute())
         try:
-            item, signature = read(file)
+            item, signature = workers.call(file.path.name, partial(read, file))
         except ShapeError as error:
             return str(error) if file.item.id == file.path.name else f"{file.item.id}: {error}"
         (spool / str(number)).write_bytes(pickle.dumps(item))
         return signature
 
-    signatures, waiting = {}, iter(range(len(files)))
+    workers, signatures, waiting = shared_workers(), {}, iter(range(len(files)))
     with (
-        ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool,
+        ThreadPoolExecutor(min(os.cpu_count() or 1, workers.count)) as pool,
         tqdm(total=len(files), unit="object", disable=None) as progress,
     ):
         while numbers := list(islice(waiting, _FILES_AT_ONCE)):

@@ -5,7 +5,7 @@ import socket
 import pytest
 from shapechat.cli.main import main
 
-from ..shapes.cad_samples import step
+from ..shapes.cad_samples import crashing_step
 
 
 @pytest.fixture
@@ -35,11 +35,13 @@ def test_ask_prints_json(ask):
     assert {candidate["label"] for candidate in reply["candidates"]} == {"mug", "cat"}
 
 
-def test_a_file_that_crashes_its_library_gives_ask_one_sentence(ask, tmp_path):
-    # Open CASCADE follows a null pointer at a corner that is no point.
-    (tmp_path / "a.step").write_bytes(step().replace(b"#1011=CARTESIAN_POINT", b"#1011=NOTHING"))
-    status, out, err = ask(file=tmp_path / "a.step")
-    assert (status, out, err) == (1, "", "Cannot read a.step: it crashed its reader.\n")
+@pytest.mark.parametrize("command", ["ask", "describe", "inspect", "render"])
+def test_a_file_that_crashes_its_library_gets_one_sentence(command, run, tiny_model, tmp_path):
+    (path := tmp_path / "a.step").write_bytes(crashing_step())
+    model, picture = ["--model", tiny_model], tmp_path / "a.png"
+    more = {"ask": ["What?", *model], "describe": model, "render": [*model, "--out", picture]}
+    result = run(command, path, *more.get(command, []))
+    assert result == (1, "", "Cannot read a.step: it crashed its reader.\n")
 
 
 def test_ask_keeps_reasoning_out_of_standard_output(ask):

@@ -9,7 +9,9 @@ from shapechat.corpus.splits import assign_splits
 from shapechat.corpus.views import object_views
 from shapechat.shapes import load_cloud
 from shapechat.shapes.render.views import render_views
+from shapechat.shapes.workers import shared_workers
 
+from ..shapes.cad_samples import crashing_step
 from .helpers import run, write_box
 
 
@@ -43,6 +45,21 @@ def test_a_folder_becomes_shards_that_training_reads(tmp_path, monkeypatch, caps
 
     assert make(tmp_path) == 1
     assert "already exists" in capsys.readouterr().err
+
+
+def test_a_file_that_crashes_its_library_is_skipped(tmp_path, monkeypatch):
+    write_box(tmp_path / "in/b.obj", (1, 2, 3))
+    (tmp_path / "in/a.step").write_bytes(crashing_step())
+    (tmp_path / "all.jsonl").write_text('{"file": "a.step"}\n{"file": "b.obj"}\n')
+    # The workers have started in another folder.
+    shared_workers().call("", int)
+    monkeypatch.chdir(tmp_path)
+    assert run("corpus", "build", "in", "--out", "built") == 0
+    assert run("corpus", "import", "listing", "in", "all.jsonl", "--out", "imported") == 0
+    for corpus in (tmp_path / "built", tmp_path / "imported"):
+        assert list(entries(corpus)) == ["b.obj"] and any(corpus.glob("views/*/*.png"))
+        skipped = (corpus / "skipped.txt").read_text()
+        assert skipped == "Cannot read a.step: it crashed its reader.\n"
 
 
 def test_one_shape_in_two_files_joins_their_families(tmp_path):

@@ -13,6 +13,11 @@ def tuples(rows):
     return str([tuple(row) for row in np.asarray(rows).tolist()])
 
 
+def crashing_step():
+    """Open CASCADE follows a null pointer at a corner that is no point."""
+    return step().replace(b"#1011=CARTESIAN_POINT", b"#1011=NOTHING")
+
+
 def usd_mesh(name="box", body=None, vertices=BOX.vertices, faces=BOX.faces):
     body = (
         f"color3f[] primvars:displayColor = {tuples([to_linear(ORANGE / 255)])}"
