@@ -3,8 +3,9 @@
 #
 #   [PYTHON=python] [OUT=bench/results] bench/gpu_kernels.sh [tests] [sanitizer] [speed] [encoders] [model]
 #
-# Python needs torch, triton, numba, pytest and pytest-benchmark, and for the last two steps
-# shapechat's other dependencies. shapechat itself need not be installed.
+# Python needs torch, triton, numba, pytest and pytest-benchmark, and for the model's steps
+# shapechat's other dependencies. shapechat itself need not be installed. Wheels in the folder
+# $WHEELS, such as those of missing packages and of peers, are unpacked for this run alone.
 # Absent peers are skipped. Every step runs even if an earlier one fails.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
@@ -15,6 +16,9 @@ mkdir -p "$out"
 package=$(mktemp -d)
 trap 'rm -r "$package"' EXIT
 ln -s "$PWD" "$package/shapechat"
+for wheel in ${WHEELS:+"$WHEELS"/*.whl}; do
+  "$python" -m zipfile -e "$wheel" "$package"
+done
 export PYTHONPATH=$package${PYTHONPATH:+:$PYTHONPATH}
 
 if ! "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; then
@@ -23,7 +27,7 @@ if ! "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; 
 fi
 
 tests() {
-  "$python" -m pytest -q tests/kernels -k "cuda or second_gpu"
+  "$python" -m pytest -q tests/kernels tests/gpu tests/engines -k "cuda or second_gpu"
 }
 
 sanitizer() {
@@ -42,11 +46,11 @@ speed() {
 }
 
 encoders() {
-  "$python" -m pytest -q bench/test_encoders.py --benchmark-json "$out/encoders-cuda.json"
+  "$python" -m bench.run_kernels --of encoders --out "$out/encoders-cuda"
 }
 
 model() {
-  "$python" -m bench.full_size
+  "$python" -m bench.full_size --out "$out/full-size-cuda.json"
 }
 
 [ $# -gt 0 ] || set -- tests sanitizer speed encoders model
