@@ -8,6 +8,7 @@ MAX_BYTES = 2_000_000_000  # with side files, or unpacked; one gRPC message hold
 MAX_EXPANSION = 200  # of an archive's model, past its first 16 MB
 MAX_POINTS = 100_000_000
 MAX_TRIANGLES = 100_000_000  # counting every instance
+MAX_STL_TRIANGLES, MAX_OBJ_FACES = 15_000_000, 8_000_000  # as many as fit in MAX_MEMORY
 MAX_INSTANCES = 200_000
 MAX_NODES = 400_000  # in a scene graph, counting every repeat
 MAX_FILES = 10_000  # in an archive, or named by a model

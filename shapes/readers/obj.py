@@ -8,7 +8,7 @@ import numpy as np
 from ..colors import unit_colors
 from ..errors import Unreadable, base_name, printable
 from ..geometry import Corners, Mesh, Points, Primitive
-from ..limits import MAX_POINTS, MAX_TRIANGLES, check
+from ..limits import MAX_OBJ_FACES, MAX_POINTS, check
 from ..texture import Textures
 from ..upload import Upload, as_text, with_decimal_points
 from . import mtl
@@ -65,7 +65,7 @@ def read(upload: Upload) -> Mesh | Points:
     lines = _Lines(upload.data)
     vertex_lines, uv_lines, face_lines = map(lines.find, ("v", "vt", "f"))
     check(len(vertex_lines), MAX_POINTS, "vertices")
-    check(len(face_lines), MAX_TRIANGLES, "faces")
+    check(len(face_lines), MAX_OBJ_FACES, "faces")
     table = lines.table("v", vertex_lines, 6)
     vertices, colors = table[:, :3].copy(), _vertex_colors(table[:, 3:], lines.text)
     notes = left_out(len(lines.find("surf")), "free-form surface")

@@ -7,7 +7,7 @@ import numpy as np
 from ..colors import GREY
 from ..errors import Unreadable
 from ..geometry import Corners, Mesh, Primitive
-from ..limits import MAX_TRIANGLES, check, check_present
+from ..limits import MAX_STL_TRIANGLES, check, check_present
 from ..upload import Upload, as_text, with_decimal_points
 from .numbers import parse
 
@@ -35,7 +35,7 @@ def read(upload: Upload) -> Mesh:
 
 
 def _primitive(corners: np.ndarray) -> Primitive:
-    check(corners.size // 9, MAX_TRIANGLES, "triangles")
+    check(corners.size // 9, MAX_STL_TRIANGLES, "triangles")
     faces = np.arange(corners.size // 3, dtype=np.int32).reshape(-1, 3)
     return Primitive(Corners(corners.reshape(-1, 3), faces))
 

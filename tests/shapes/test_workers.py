@@ -9,8 +9,11 @@ from functools import partial
 
 import psutil
 import pytest
-from shapechat.shapes import ShapeError
+import trimesh
+from shapechat.shapes import ShapeError, Upload, load_cloud
 from shapechat.shapes.workers import Workers
+
+from .samples import e57, e57_fields
 
 
 @pytest.fixture(scope="module")
@@ -57,13 +60,15 @@ def test_a_process_that_died_idle_fails_no_call(pid):
     assert pid() != before
 
 
-def test_leaks_on_damaged_files_do_not_pile_up(run, pid):
-    sizes = []
+def test_leaks_on_damaged_files_do_not_pile_up(workers, pid):
+    """libE57 keeps 2 MiB each time that a page of points fails its checksum."""
+    data, sizes = bytearray(e57([e57_fields()])), []
+    data[3000] ^= 255
     for _ in range(40):
-        with suppress(ValueError):
-            run("import sys; vars(sys).setdefault('kept', []).append(b'x' * 2**22); int('')")
+        with pytest.raises(ShapeError, match="damaged"):
+            workers.call("a.e57", partial(load_cloud, Upload("a.e57", bytes(data)), 8))
         sizes.append(psutil.Process(pid()).memory_info().rss)
-    assert max(sizes) - min(sizes) < 48 * 2**20
+    assert max(sizes) - sizes[0] < 48 * 2**20
 
 
 def test_abandoned_work_is_stopped_or_never_begun(run, pid, tmp_path):
@@ -83,3 +88,12 @@ def test_processes_start_only_as_needed_and_end_with_the_pool():
     assert not psutil.pid_exists(only)
     with pytest.raises(ChildProcessError, match="closed"):
         workers.call("", os.getpid)
+
+
+@pytest.mark.parametrize("reader", ["stl", "obj"])
+def test_more_faces_than_a_worker_can_hold_are_refused(monkeypatch, reader):
+    limit = {"stl": "MAX_STL_TRIANGLES", "obj": "MAX_OBJ_FACES"}[reader]
+    monkeypatch.setattr(f"shapechat.shapes.readers.{reader}.{limit}", 11)
+    data = trimesh.creation.box().export(file_type=reader)
+    with pytest.raises(ShapeError, match="over the limit of 11"):
+        load_cloud(Upload(f"a.{reader}", data if reader == "stl" else data.encode()), 8)
