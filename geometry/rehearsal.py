@@ -4,6 +4,7 @@ import numpy as np
 
 from ..shapes import Upload, load_cloud
 from ..shapes.geometry import Triangles
+from ..shapes.readers.gltf import meshopt
 from ..shapes.render.views import around, render_views
 from .grasps import find_grasps
 from .measurements import measure
@@ -18,6 +19,7 @@ CUP = Upload(
 
 
 def rehearse() -> None:
+    meshopt.compile_loops()
     for source in CUP, 5 * np.random.default_rng(0).random((1000, 3)):
         cloud = load_cloud(source, 256, up="z", units="cm", scene=True)
         render_views(cloud, around(1), 32)

@@ -32,6 +32,12 @@ def decode(data: memoryview, view: dict[str, Any]) -> memoryview:
     return memoryview(rows.tobytes())
 
 
+def compile_loops() -> None:
+    stream = np.zeros(32, np.uint8)
+    _unpack_deltas(stream, np.zeros((0, 4), np.uint8), 0)
+    _unpack_triangles(stream, np.zeros((0, 3), np.uint32))
+
+
 def _require(condition: object) -> None:
     if not condition:
         raise ValueError("the stream breaks the specification")
