@@ -95,7 +95,7 @@ def test_errors_are_one_line(run, ask, tiny_model, tmp_path):
     (tmp_path / "junk.stl").write_bytes(b"junk")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        serve = ["serve", "--model", tiny_model]
+        serve = ["serve", "--model", tiny_model, "--grpc-port", port]
         results = {
             "absent.glb": ask(file=tmp_path / "absent.glb"),
             "junk.stl": ask(file=tmp_path / "junk.stl"),
@@ -105,7 +105,7 @@ def test_errors_are_one_line(run, ask, tiny_model, tmp_path):
             "absent.toml": run("train", "absent.toml", "--corpus", tmp_path, "--out", tmp_path),
             "not a corpus": run("train", "default", "--corpus", tmp_path, "--out", tmp_path),
             f"{port} is already in use": run(*serve, "--grpc-port", 0, "--http-port", port),
-            "may not be opened": run(*serve, "--grpc-port", port),
+            "may not be opened": run(*serve),
             "SHAPECHAT_API_KEY": run(*serve, "--host", "0.0.0.0"),
             "not an origin": run(*serve, "--allow-origin", "https://example.com/"),
             "must be a JSON object": ask("--schema", "{"),

@@ -244,7 +244,7 @@ def test_a_file_that_crashes_its_reader_costs_one_request(start, meshes, monkeyp
 
 def test_files_that_stand_for_far_more_than_they_hold_are_refused(start, bombs):
     client = start().client
-    for bomb, cause in zip(bombs[:1], ["times its own size"], strict=True):
+    for bomb, cause in zip(bombs, ["times its own size", "holds no data"], strict=True):
         with pytest.raises(RequestError, match=cause):
             client.upload(bomb)
 

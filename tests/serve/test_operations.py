@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+import socket
 import ssl
 import threading
 import time
@@ -142,7 +143,16 @@ def test_a_full_queue_refuses_and_a_caller_who_leaves_frees_it(
 
 def test_sigterm_lets_calls_finish(serve, about, meshes):
     mug = meshes / "mug.ply"
-    with serve("local") as server, openai.OpenAI(base_url=f"{server.http}/v1", api_key="-") as api:
+    with (
+        serve("local", "--patience", 3) as server,
+        openai.OpenAI(base_url=f"{server.http}/v1", api_key="-") as api,
+        socket.create_connection(("127.0.0.1", int(server.http.rpartition(":")[2]))) as stalled,
+        Client(server.grpc, timeout=0.3) as hasty,
+    ):
+        workers = psutil.Process(server.process.pid).children()
+        with pytest.raises(ServerError, match="No reply within"):
+            hasty.ask(mug, "What?", labels=[f"{n} {'long ' * 400}" for n in range(2048)])
+        stalled.sendall(b"POST /v1/embeddings HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{")
         next(events := server.client.stream(mug, "What?"))
         chunks = api.chat.completions.create(model="x", messages=about(mug, "Why?"), stream=True)
         server.process.terminate()
@@ -150,6 +160,7 @@ def test_sigterm_lets_calls_finish(serve, about, meshes):
             list(events)[-1].finish_reason == list(chunks)[-1].choices[0].finish_reason == "length"
         )
         assert server.process.wait(60) == 0
+        assert workers and not any(worker.is_running() for worker in workers)
 
 
 def test_a_dead_local_engine_fails_its_calls_and_health_checks(
