@@ -43,6 +43,11 @@ def fbx_boxes(count):
     return model.binary()
 
 
+def dae_boxes(count):
+    node = '<node><translate>{} 0 0</translate><instance_node url="#n0"/></node>'
+    return samples.dae(scene="".join(map(node.format, range(count))))
+
+
 def comb(corners):
     teeth = [(n / corners, 1 + n % 2, 0) for n in range(corners - 2)]
     outline = rows([*teeth, (1, 0, 0), (0, 0, 0)], prefix="v ")
@@ -52,6 +57,16 @@ def comb(corners):
 def solids(count):
     facet = "solid\nfacet\nouter loop\n{}endloop\nendfacet\nendsolid\n"
     return "".join(facet.format(rows(SQUARE[:3] + n, prefix="vertex ")) for n in range(count))
+
+
+def painted_zip(count):
+    """An OBJ whose every triangle has a material and a texture of its own."""
+    files = {f"{n}.png": samples.png([[n % 256, n // 256, 0]]) for n in range(count)}
+    files["a.mtl"] = "".join(f"newmtl {n}\nmap_Kd {n}.png\n" for n in range(count))
+    files["a.obj"] = "mtllib a.mtl\nvt 0 0\n" + "".join(
+        rows(SQUARE[:3] + n, prefix="v ") + f"usemtl {n}\nf -3/1 -2/1 -1/1\n" for n in range(count)
+    )
+    return samples.zipped(files)
 
 
 def mixed_ply(triangles):
@@ -70,6 +85,8 @@ CASES = {
     **{f"sheet.{k}": (partial(exported, k), 20_000) for k in ("obj", "off", "dae", "3mf")},
     **{f"sheet.{k}": (partial(exported, k), 100_000) for k in ("glb", "ply", "stl")},
     **{f"boxes.{k}": (partial(boxes, k), 100) for k in ("glb", "3mf")},
+    "boxes.dae": (dae_boxes, 200),
+    "painted.zip": (painted_zip, 200),
     "text.stl": (partial(exported, "stl_ascii"), 10_000),
     "solids.stl": (solids, 2000),
     "comb.obj": (comb, 3000),
