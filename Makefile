@@ -52,7 +52,7 @@ $(RUN)/corpus/conversations: | .venv/installed
 	$(BIN)/shapechat corpus compose $(RUN)/listed --out $@
 
 soak: .venv/installed-test
-	SHAPECHAT_SOAK=1 $(BIN)/pytest -s tests/serve/test_soak.py -k long
+	SHAPECHAT_SOAK="$(ARGS)" $(BIN)/pytest -s tests/serve/test_soak.py -k long
 
 bench-kernels: .venv/installed-bench
 	$(BIN)/python -m bench.run_kernels $(ARGS)
