@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import socket
 import time
 import zipfile
 from base64 import b64encode
@@ -10,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
+import openai
 import pytest
 import torch
 from shapechat.serve import Client
@@ -64,12 +66,28 @@ def serve(running, tiny_model, request):
 
 
 @pytest.fixture(scope="session")
-def vllm_flags():
-    """VLLM_SETTINGS for vLLM's own command line."""
-    return [
-        f"--{name.replace('_', '-')}" + ("" if value is True else f"={json.dumps(value)}")
-        for name, value in VLLM_SETTINGS.items()
-    ]
+def stock_vllm(running, vllm_env):
+    """Start vLLM's own command on a model; give its API's address."""
+
+    @contextmanager
+    def start(model, name, *flags, **settings):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        command = ["vllm", "serve", model, "--host", "127.0.0.1", "--port", port, *flags]
+        command += ["--served-model-name", name, "--dtype", "float32"]
+        command += [
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={json.dumps(value)}")
+            for name, value in (VLLM_SETTINGS | settings).items()
+        ]
+        # Compiling the function that applies a schema's mask would take longer than the tests.
+        env = vllm_env | {"VLLM_NO_USAGE_STATS": "1", "TORCH_COMPILE_DISABLE": "1"}
+        url = f"http://127.0.0.1:{port}"
+        with running(*command, ready="Starting vLLM server", env=env):
+            with openai.OpenAI(base_url=url, api_key="-", max_retries=8) as api:
+                api.get("/health", cast_to=object)
+            yield f"{url}/v1"
+
+    return start
 
 
 @pytest.fixture(scope="session")

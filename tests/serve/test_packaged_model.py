@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 
 import openai
 import pytest
@@ -35,18 +34,11 @@ def export(tmp_path_factory, vllm_env):
 
 
 @pytest.fixture(scope="module")
-def stock(running, export, vllm_env, vllm_flags):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = ["vllm", "serve", export, "--host", "127.0.0.1", "--port", port, *vllm_flags]
-    command += ["--served-model-name", "shapechat", "--dtype", "float32"]
-    command += [f"--{name.replace('_', '-')}={value}" for name, value in SHORT.items()]
-    env = vllm_env | {"VLLM_NO_USAGE_STATS": "1"}
+def stock(stock_vllm, export):
     with (
-        running(*command, ready="Starting vLLM server", env=env),
-        openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="-") as api,
+        stock_vllm(export, "shapechat", **SHORT) as url,
+        openai.OpenAI(base_url=url, api_key="-") as api,
     ):
-        api.with_options(max_retries=8).models.list()
         yield lambda messages, **fields: api.chat.completions.create(
             model="shapechat", messages=messages, **fields
         )
