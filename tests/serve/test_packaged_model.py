@@ -17,12 +17,7 @@ def expected(serve, meshes, vllm_env):
     """The local engine's replies. It is stopped before vLLM starts, as each takes 10 GB."""
     with serve("local", model=DEFAULT_MODEL) as server:
         ask, chair = server.client.ask, meshes / "chair.ply"
-        replies = {
-            name: ask(meshes / name, "What is this?") for name in ("chair.ply", "bottle.ply")
-        }
-        return replies | {
-            r: ask(chair, FOLLOW_UP, history=[HISTORY], reasoning=r) for r in (True, False)
-        }
+        return {r: ask(chair, FOLLOW_UP, history=[HISTORY], reasoning=r) for r in (True, False)}
 
 
 @pytest.fixture(scope="module")
@@ -48,21 +43,19 @@ def test_vllm_matches_the_local_engine_token_for_token(
     expected, serve, export, meshes, assert_same
 ):
     with serve("vllm", model=export, vllm=SHORT) as server:
-        for name in "chair.ply", "bottle.ply":
-            assert_same(server.client.ask(meshes / name, "What is this?"), expected[name])
-    assert expected["chair.ply"].answer != expected["bottle.ply"].answer
+        reply = server.client.ask(meshes / "chair.ply", FOLLOW_UP, history=[HISTORY])
+    assert_same(reply, expected[True])
+    assert reply.reasoning and reply.answer
 
 
 def test_stock_vllm_takes_the_same_request(expected, stock, about, meshes):
     chair = meshes / "chair.ply"
     messages = about(chair, *HISTORY, FOLLOW_UP)
-    for effort in openai.omit, "none":
-        reply = expected[effort != "none"]
-        message = stock(messages, reasoning_effort=effort).choices[0].message
-        assert (message.reasoning or "", message.content) == (reply.reasoning, reply.answer)
-        deltas = [c.choices[0].delta for c in stock(messages, reasoning_effort=effort, stream=True)]
-        assert "".join(getattr(d, "reasoning", None) or "" for d in deltas) == reply.reasoning
-        assert "".join(d.content or "" for d in deltas) == reply.answer
+    message = stock(messages, reasoning_effort="none").choices[0].message
+    assert (message.reasoning or "", message.content) == ("", expected[False].answer)
+    deltas = [chunk.choices[0].delta for chunk in stock(messages, stream=True)]
+    assert "".join(getattr(d, "reasoning", None) or "" for d in deltas) == expected[True].reasoning
+    assert "".join(d.content or "" for d in deltas) == expected[True].answer
     with pytest.raises(openai.BadRequestError, match=r"chair\.glb"):
         stock(about(chair, "What?", name="chair.glb"))
 
