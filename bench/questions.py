@@ -126,13 +126,17 @@ def main():
     every = [name for name in vars(Rows) if name[0] != "_"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model")
+    parser.add_argument("--dtype", default="auto")
     parser.add_argument("--questions", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/questions"))
     parser.add_argument("--rows", nargs="+", choices=every, default=every)
     arguments, folder = parser.parse_args(), corpus_folder().with_name("objects")
     lines = (arguments.questions or folder / "questions.jsonl").read_bytes().splitlines()
     arguments.out.mkdir(parents=True, exist_ok=True)
-    with closing(ChatService(arguments.model)) as service, asyncio.Runner() as runner:
+    with (
+        closing(ChatService(arguments.model, dtype=arguments.dtype)) as service,
+        asyncio.Runner() as runner,
+    ):
         ways = Rows(service, folder, runner)
         for name in arguments.rows:
             if not (path := arguments.out / f"{name}.jsonl").exists():

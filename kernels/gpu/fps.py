@@ -7,6 +7,7 @@ the 16,384 slots of a single tensor. A step reads only the new sample's coordina
 # Triton's compiler types this code; its Python signatures do not describe it.
 # pyright: reportGeneralTypeIssues=false, reportOperatorIssue=false, reportArgumentType=false
 # pyright: reportAttributeAccessIssue=false, reportAssignmentType=false, reportReturnType=false
+# pyright: reportCallIssue=false
 
 import triton
 import triton.language as tl

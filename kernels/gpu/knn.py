@@ -9,6 +9,7 @@ keys above the last page's. A key is a distance's bits above the index.
 # Triton's compiler types this code; its Python signatures do not describe it.
 # pyright: reportGeneralTypeIssues=false, reportOperatorIssue=false, reportArgumentType=false
 # pyright: reportAttributeAccessIssue=false, reportAssignmentType=false, reportReturnType=false
+# pyright: reportCallIssue=false
 
 import triton
 import triton.language as tl

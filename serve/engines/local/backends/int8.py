@@ -20,6 +20,8 @@ from .interface import take_weights
 _PARTS = "panels", "steps", "zeros"
 #: Part of the cache's key. It changes with the layout of the packed weights.
 _LAYOUT = 1
+#: Rounding in the head decides many close calls, so this many best logits are computed again.
+_RESCORED = 8
 
 
 def suits_int8(text_config: Any) -> bool:
@@ -39,7 +41,7 @@ class Int8Backend(CpuBackend):
 
         def write(out: Path) -> None:
             model.merge()
-            tensors = {}
+            tensors = {"head": model.language_model.lm_head.weight.detach()}
             for index, layers in enumerate(LlamaStep.products(model.language_model)):
                 weight = torch.cat([layer.weight for layer in layers]).float()
                 weight = F.pad(weight, (0, 0, 0, -len(weight) % int8_loops.PANEL))
@@ -49,6 +51,7 @@ class Int8Backend(CpuBackend):
 
         packed = cached_copy(folder, "int8", _LAYOUT, write)
         self._file, self._count = safe_open(packed / "model.safetensors", "pt"), 0
+        self._head = model.language_model.lm_head
 
     def padding(self, rows: int) -> int:
         return 0
@@ -56,10 +59,14 @@ class Int8Backend(CpuBackend):
     def linear(self, layers: Sequence[nn.Linear]) -> Callable[[Tensor], Tensor]:
         packed = [self._file.get_tensor(f"{self._count}.{part}").numpy() for part in _PARTS]
         width, (_, bias) = sum(layer.out_features for layer in layers), take_weights(layers)
+        exact = self._file.get_tensor("head") if layers[0] is self._head else None
         self._count += 1
 
         def product(rows: Tensor) -> Tensor:
             out = torch.from_numpy(int8_loops.multiply(rows.numpy(), *packed)[:, :width])
+            if exact is not None:
+                best = out.topk(min(_RESCORED, width)).indices
+                out.scatter_(1, best, (exact[best].float() * rows[:, None]).sum(2))
             return out if bias is None else out + bias
 
         return product

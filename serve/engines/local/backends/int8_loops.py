@@ -53,7 +53,7 @@ def _quantise(row: np.ndarray, limit: int, zero: int, out: np.ndarray) -> float:
     scale = np.float32(limit / largest)
     for i in range(len(row)):
         out[i] = np.int32(np.rint(turned[i] * scale)) + zero
-    return 1 / (scale * gain)
+    return 1 / (np.float64(scale) * gain)
 
 
 @_parallel
