@@ -69,9 +69,10 @@ def test_ask_writes_the_reference_tokens(released, tmp_path, capsys):
     assert reply["answer"] and (reply["reasoning"], reply["candidates"]) == ("", [])
 
 
-def test_a_cloud_without_colour_is_black(released):
+def test_a_cloud_without_colour_is_filled_as_in_pretraining(released):
     config = read_config(released.folder).tower_config
-    assert not model_input(released.reference["points"][:, :3], config)[:, 3:].any()
+    fill = model_input(released.reference["points"][:, :3], config)[:, 3:]
+    assert (fill == {"pointbert": 0.0, "recon": 0.4}[config.encoder]).all()
 
 
 @pytest.fixture
