@@ -35,6 +35,16 @@ class Surface(NamedTuple):
 
 
 @compiled
+def _firsts(first: np.ndarray, keys: np.ndarray, are_first: bool) -> np.ndarray:
+    """The rows that are, or are not, the first with their key. Those keyed -1 are neither."""
+    rows, count = np.empty(len(keys), np.int64), 0
+    for row in range(len(keys)):
+        rows[count] = row
+        count += keys[row] != -1 and (first[row] == row) == are_first
+    return rows[:count]
+
+
+@compiled
 def weld(vertices: np.ndarray, faces: np.ndarray) -> Surface:
     """`vertices` lie about the unit ball. Triangles with a corner far outside it are left out."""
     keys = np.zeros(len(vertices), np.int64)
@@ -58,7 +68,7 @@ def weld(vertices: np.ndarray, faces: np.ndarray) -> Surface:
         low, high = np.int64(min(a, b, c)), np.int64(max(a, b, c))
         distinct = low >= 0 and a != b and b != c and a != c
         keys[i] = (low * used + high) * used + (a + b + c - low - high) if distinct else -1
-    source = np.flatnonzero((first_equal(keys) == np.arange(len(keys))) & (keys != -1))
+    source = _firsts(first_equal(keys), keys, True)
     kept, areas = np.empty((len(source), 3), np.int32), np.empty(len(source), np.float32)
     centres, normals = np.empty(kept.shape, np.float32), np.empty(kept.shape, np.float32)
     for i, face in enumerate(source):
@@ -85,7 +95,7 @@ def seams(surface: Surface, paint: np.ndarray, sticks_out: np.ndarray) -> tuple[
             a, b = faces[face, k], faces[face, after]
             keys[3 * face + k] = np.int64(min(a, b)) << 32 | max(a, b)
     first, others = first_equal(keys), np.zeros(len(keys), np.int32)
-    later = np.flatnonzero(first != np.arange(len(keys)))
+    later = _firsts(first, keys, False)
     pairs, reasons = np.empty((len(later), 2), np.int32), np.zeros(len(later), np.uint8)
     for edge in later:
         others[first[edge]] += 1
@@ -150,30 +160,23 @@ def paints(mesh: Triangles, source: np.ndarray) -> np.ndarray:
     return paint
 
 
-@compiled
 def outgrowths(surface: Surface) -> np.ndarray:
     """Which triangles stick out of a body that is round about Z, as a smooth mug's handle does."""
     v, centres = surface.vertices, surface.centres
-    out, floor = np.zeros(len(centres), np.bool_), v[:, 2].min()
-    band = (v[:, 2].max() - floor) / _BANDS * 1.001 + 1e-9
-    foot = v[v[:, 2] < floor + 2 * band]
-    x, y = (foot[:, 0].min() + foot[:, 0].max()) / 2, (foot[:, 1].min() + foot[:, 1].max()) / 2
-    reach = np.zeros((_BANDS, _SECTORS))
-    for i in range(0, len(v), len(v) // 8000 + 1):
-        row, dx, dy = int((v[i, 2] - floor) / band), v[i, 0] - x, v[i, 1] - y
-        sector = int((math.atan2(dy, dx) / math.tau + 1.01) * _SECTORS) % _SECTORS
-        reach[row, sector] = max(reach[row, sector], math.hypot(dx, dy))
-    body, rings, round_rings = np.zeros(_BANDS), 0, 0
-    for row in range(_BANDS):
-        radii = np.sort(reach[row])
-        body[row], rings = radii[_SECTORS * 2 // 3 - 1], rings + (radii[4] > 0)
-        round_rings += radii[4] > 0.93 * body[row]
-    if round_rings < max(2, 0.6 * rings):
-        return out
+    floor = v[:, 2].min()
+    band = np.float64(v[:, 2].max() - floor) / _BANDS * 1.001 + 1e-9
+    foot = v[:, 2] < floor + 2 * band
+    x, y = (np.float64(side.min() + side.max()) / 2 for side in (v[:, 0][foot], v[:, 1][foot]))
+    some, reach = v[:: len(v) // 8000 + 1], np.zeros((_BANDS, _SECTORS))
+    rows, dx, dy = ((some[:, 2] - floor) / band).astype(int), some[:, 0] - x, some[:, 1] - y
+    sectors = ((np.arctan2(dy, dx) / math.tau + 1.01) * _SECTORS).astype(int) % _SECTORS
+    np.maximum.at(reach, (rows, sectors), np.hypot(dx, dy))
+    reach.sort()
+    body, inner = reach[:, _SECTORS * 2 // 3 - 1], reach[:, 4]
+    if (inner > 0.93 * body).sum() < max(2, 0.6 * (inner > 0).sum()):
+        return np.zeros(len(centres), bool)
     known = np.flatnonzero(body)
     body = np.interp(np.arange(_BANDS), known, body[known])
-    limits = [(1.08 * body[max(row - 1, 0) : row + 2].max()) ** 2 for row in range(_BANDS)]
-    for i in range(len(centres)):
-        row = min(int((centres[i, 2] - floor) / band), _BANDS - 1)
-        out[i] = (centres[i, 0] - x) ** 2 + (centres[i, 1] - y) ** 2 > limits[row]
-    return out
+    limits = np.array([1.08 * body[max(row - 1, 0) : row + 2].max() for row in range(_BANDS)])
+    rows = np.minimum(((centres[:, 2] - floor) / band).astype(int), _BANDS - 1)
+    return (centres[:, 0] - x) ** 2 + (centres[:, 1] - y) ** 2 > limits[rows] ** 2
