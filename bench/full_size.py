@@ -1,7 +1,7 @@
 """The engine and the trainer at 8B size, on random weights: `python -m bench.full_size`.
 
 It needs no network, and 20 GB of scratch space. Speculation is off: random weights repeat
-themselves, which would flatter it.
+themselves, which would flatter it. It has run only with --small, on a CPU.
 """
 
 import argparse
@@ -27,11 +27,12 @@ from shapechat.model.config import TowerConfig
 from shapechat.model.modeling import new_model, pick_device
 from shapechat.serve import Options
 from shapechat.serve.chat import ChatService
+from shapechat.serve.engines.local.step import WITHOUT_CUDNN
 from shapechat.train.memory import estimate_bytes
 from shapechat.train.recipe import read_recipe
 from shapechat.train.run import run_recipe
 from tokenizers import ByteLevelBPETokenizer
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention import sdpa_kernel
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from .baselines import Generate
@@ -45,12 +46,7 @@ SMALL_DECODER = {
 }
 SMALL_TOWER = {"points": 256, "groups": 16, "width": 32, "depth": 1, "projector_widths": [32]}
 TOKENS, CLIENTS, ROUNDS = 128, 32, 3
-ATTENTION = {
-    "default attention": nullcontext,
-    "without cuDNN": lambda: sdpa_kernel(
-        [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION]
-    ),
-}
+ATTENTION = {"default attention": nullcontext, "without cuDNN": lambda: sdpa_kernel(WITHOUT_CUDNN)}
 GPU = torch.cuda.is_available()
 
 
@@ -123,14 +119,14 @@ def baseline(model, clouds):
     return figures
 
 
-def trainer(folder, items, text, tower, batch):
+def trainer(folder, items, text, tower):
     """The paper's stage 2 with LoRA. The first step warms up, and the second is timed."""
     (corpus := folder / "tuning").mkdir()
     write_split(corpus, "train", items)
     record = Record("What?", Steps(*["It has parts. " * 7] * 3), "It is a thing. " * 6)
     append_records(corpus, "train-0000", (CorpusRecord(o.id, "whole", record) for o in items))
     paper = read_recipe("paper-llm-lora")
-    stage = replace(paper.stages[-1], epochs=0, steps=2, batch=batch)
+    stage = replace(paper.stages[-1], epochs=0, steps=2, batch=CLIENTS)
     recipe = replace(paper, stages=[stage], start=str(folder / "model"), decoder=None, encoder=None)
     ends = []
 
@@ -142,7 +138,7 @@ def trainer(folder, items, text, tower, batch):
     with register_optimizer_step_post_hook(note_end):
         run_recipe(recipe, folder, folder / "run")
     return {
-        "samples": batch,
+        "samples": CLIENTS,
         "micro-batch": stage.micro_batch,
         "step s": ends[1] - ends[0],
         "losses": json.loads((folder / f"run/{stage.name}.losses.json").read_text()),
@@ -169,7 +165,7 @@ def main():
         steps = {
             arguments.engine: lambda: engine(folder / "model", clouds, arguments.engine),
             "generate": lambda: baseline(folder / "model", clouds),
-            "stage 2": lambda: trainer(folder, items, text, tower, CLIENTS),
+            "stage 2": lambda: trainer(folder, items, text, tower),
         }
         for name, step in steps.items():
             gc.collect()

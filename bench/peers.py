@@ -1,7 +1,7 @@
 """Ours and other libraries, each loaded as a function of (points, count or queries, setting).
 
 Samplers and CPU searches return indices, and GPU searches return centred neighbourhoods. Loading
-an absent library skips its benchmark.
+an absent library skips its benchmark. The GPU entries have not run on a GPU.
 """
 
 from functools import cache

@@ -50,10 +50,6 @@ def _check(fault: Tensor, points: Tensor) -> None:
         raise bad_coordinates()
 
 
-def _warps(size: int) -> int:
-    return 1 if size <= 512 else 4 if size <= 4096 else 8
-
-
 def _lanes(size: int) -> int:
     return 128 if size <= 4096 else 256
 
@@ -105,9 +101,9 @@ def _sample_scan(
 def _sample_in_registers(
     cloud: Tensor, size: int, channels: int, job: tuple[Any, ...], count: int, start: int
 ) -> None:
-    warps = _warps(size)
+    warps = 1 if size <= 512 else 4 if size <= 4096 else 8
     width = 32 * warps
-    rows = -(-size // (4 * width)) * 4  # Rounded up, so that few variants are compiled.
+    rows = 4 * triton.cdiv(size, 4 * width)  # Rounded up, so that few variants are compiled.
     launch(
         triton_fps.sample_in_registers,
         *(len(cloud), warps, cloud, *job, size, cloud.stride(1), count, start),

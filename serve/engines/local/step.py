@@ -14,7 +14,7 @@ from .backends.interface import Chunk, lay_out
 from .llama_step import LlamaStep
 
 #: cuDNN's attention plans afresh for every length.
-_WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def _attend(
@@ -56,7 +56,7 @@ class TransformersStep:
     def __call__(self, chunks: list[Chunk]) -> Tensor:
         """The logits of every chunk's wanted tokens, in order."""
         inputs, positions, wanted = lay_out(chunks)
-        with sdpa_kernel(_WITHOUT_CUDNN):
+        with sdpa_kernel(WITHOUT_CUDNN):
             output = self._decoder(
                 inputs_embeds=inputs[None],
                 position_ids=positions[None],
